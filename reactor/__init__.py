@@ -1,0 +1,1 @@
+"""Reactor: an event processor for homes and buildings."""

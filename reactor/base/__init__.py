@@ -1,0 +1,1 @@
+"""What every layer shares: limits, source text and errors."""

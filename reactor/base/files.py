@@ -1,0 +1,31 @@
+"""Reads the files that people write by hand: models, rules and scenarios."""
+
+import json
+import re
+from pathlib import Path
+
+from reactor.base.errors import ReactorError, Source, Span, mistake_at
+from reactor.base.limits import MAX_LINE_CHARS, MAX_SOURCE_BYTES
+
+_LONG_LINE = re.compile(rf"^.{{{MAX_LINE_CHARS + 1}}}", re.MULTILINE)
+
+
+def read_source(path: Path) -> Source:
+    """The text of a Unicode file. Older code pages are refused: a wrong guess would change a name."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SOURCE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise ReactorError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
+    if len(data) > MAX_SOURCE_BYTES:
+        raise ReactorError(f"{path}: is larger than the limit of {MAX_SOURCE_BYTES >> 20} MB")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ReactorError(f"{path}:{line}: is not UTF-8 text; save it with the encoding UTF-8") from None
+    source = Source(str(path), text.replace("\r\n", "\n").replace("\r", "\n"))
+    if long_line := _LONG_LINE.search(source.text):
+        span = Span(source, long_line.start(), long_line.start() + 1)
+        raise mistake_at(span, f"this line is longer than the limit of {MAX_LINE_CHARS:,} characters")
+    return source

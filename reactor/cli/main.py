@@ -1,0 +1,55 @@
+"""Picks the command, and turns errors into messages and exit codes.
+
+A command is the module `reactor.cli.NAME`, with `configure(parser)` and `run(args) -> int`. Only the one
+asked for is imported, which keeps start-up quick.
+"""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from reactor.base.errors import ReactorError
+
+COMMANDS = {
+    "demo": "play a generated conference day through the engine and its actors",
+    "init": "write a working starter folder",
+    "check": "find the mistakes in a model and its rules, and show the routes of every step",
+    "test": "run scenario files on virtual time",
+    "replay": "run rules over recorded readings, touching no device",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    parser = argparse.ArgumentParser(prog="reactor", description="Rules for homes and buildings.")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:
+            import_module(f"reactor.cli.{name}").configure(command)
+    args = parser.parse_args(words)
+    if args.version:
+        print(import_module("importlib.metadata").version("sensorscript-reactor"))
+        return 0
+    if args.command is None:
+        parser.print_help()
+        return 2
+    try:
+        status: int = import_module(f"reactor.cli.{args.command}").run(args)
+        sys.stdout.flush()
+    except ReactorError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

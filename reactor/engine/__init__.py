@@ -1,0 +1,1 @@
+"""The synchronous core: it is told the time and the inputs, and returns what the rules report."""

@@ -1,0 +1,45 @@
+"""What a step reports."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from reactor.site.values import Value, format_name, format_value
+
+
+class Output(Struct, frozen=True, gc=False):
+    """One report of one rule.
+
+    | `kind`    | Meaning |
+    |-----------|---------|
+    | `enter`, `leave` | `node` entered or left the selection |
+    | `value`   | `value` is new, for `node` or, where that is `None`, for the whole site |
+    | `action`  | `node.action(*args)` is called; for `set`, `fields` names what each argument writes |
+    | `problem` | `value` tells of something that the rule asked for and that was not done |
+
+    After a `:`, `origin` is the node on its left. `is_else` marks the call of an `else`.
+    """
+
+    time_ms: int
+    rule: str
+    kind: Literal["enter", "leave", "value", "action", "problem"]
+    node: str | None = None
+    value: Value = None
+    action: str = ""
+    args: tuple[Value, ...] = ()
+    fields: tuple[str, ...] = ()
+    origin: str | None = None
+    is_else: bool = False
+
+    def __str__(self) -> str:
+        """The output as a scenario writes it after `>`."""
+        rule, node = format_name(self.rule), format_name(self.node or "")
+        if self.kind == "problem":
+            return f"{rule} ! {self.value}"
+        if self.kind == "value":
+            return f"{rule}{'' if self.node is None else ' ' + node} = {format_value(self.value)}"
+        if self.kind == "action":
+            labels = [f"{format_name(field)}=" for field in self.fields] or [""] * len(self.args)
+            args = ", ".join(label + format_value(arg) for label, arg in zip(labels, self.args, strict=True))
+            return f"{rule} {node}.{format_name(self.action)}({args})"
+        return f"{rule} {'+' if self.kind == 'enter' else '-'} {node}"

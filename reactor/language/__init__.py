@@ -1,0 +1,1 @@
+"""SensorScript: tokens, syntax tree, parser and checker."""

@@ -1,0 +1,1 @@
+"""Drives the engine from scenario files and readings files."""

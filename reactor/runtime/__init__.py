@@ -1,0 +1,1 @@
+"""Nodes as actors, and the live reactor that feeds the engine."""

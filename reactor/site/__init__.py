@@ -1,0 +1,1 @@
+"""The multitree: types, routes, nodes, action signatures and the model file."""

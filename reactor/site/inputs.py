@@ -1,0 +1,87 @@
+"""Checks an input as a whole before any of it is applied."""
+
+from collections.abc import Iterable, Sequence
+
+from reactor.base.errors import InputError, brief, suggest
+from reactor.base.limits import MAX_NODES
+from reactor.site.changes import Add, Change, Remove, Write
+from reactor.site.schema import NodeType, Schema
+from reactor.site.tree import Site
+from reactor.site.values import Value, a, check_name, coerce, format_name
+
+TOO_MANY_NODES = f"a site may have at most {MAX_NODES:,} nodes"
+
+
+def stored_value(kind: NodeType, node: str, key: str, raw: object) -> Value:
+    """What writing `raw` to an attribute or a link stores; for a link, the parent's name."""
+    try:
+        if key in kind.attributes:
+            return coerce(kind.attributes[key].kind, raw)
+        if key not in kind.parents:
+            raise InputError(kind.cannot_write(str(key)))
+        if raw is None or isinstance(raw, str):
+            return raw
+        raise InputError(f"expected the name of {a(key)}, not {brief(raw)}")
+    except InputError as error:
+        raise InputError(f"{format_name(node)}.{format_name(str(key))}: {error}") from None
+
+
+def check_node_name(schema: Schema, name: str, borne_by: str | None) -> None:
+    """`borne_by` is the type of the node that has this name already, if one does."""
+    check_name(name)
+    if borne_by is not None:
+        raise InputError(f"there is already {a(borne_by)} named `{name}`; each node needs its own name")
+    if name in schema.types or name in schema.attribute_names:
+        clash = "type" if name in schema.types else "attribute"
+        raise InputError(f"a node cannot be named like the {clash} `{name}`; try `{name}1`")
+
+
+def check_link(node: str, key: str, parent: str, found: str | None, nodes: Iterable[tuple[str, str]]) -> None:
+    """`found` is the type of the node named `parent`; `nodes` are (name, type) pairs to suggest from."""
+    if found != key:
+        problem = f"there is no {key} {brief(parent)}" if found is None else f"`{parent}` is {a(found)}"
+        hint = suggest(parent, (name for name, kind in nodes if kind == key))
+        raise InputError(f"{format_name(node)}.{format_name(key)}: {problem}{hint}")
+
+
+def check_input(site: Site, changes: Sequence[Change]) -> list[Change]:
+    """The same changes with stored values. A link may name a node that the same input adds later."""
+    overlay: dict[str, str | None] = {}
+    removed: set[tuple[str, str]] = set()
+    links: list[tuple[str, str, str]] = []
+    checked: list[Change] = []
+    size = len(site.nodes)
+
+    def type_of(name: str) -> str | None:
+        return overlay[name] if name in overlay else site.type_of(name)
+
+    for change in changes:
+        name = change.node
+        type_name = type_of(name)
+        if isinstance(change, Add):
+            check_node_name(site.schema, name, type_name)
+            if change.type not in site.schema.types:
+                hint = suggest(str(change.type), site.schema.types)
+                raise InputError(f"there is no type `{change.type}`{hint}")
+            type_name = overlay[name] = change.type
+            size += 1
+        elif type_name is None:
+            raise site.no_such_node(name)
+        elif isinstance(change, Remove):
+            overlay[name] = None
+            removed.add((name, type_name))
+            size -= 1
+            checked.append(change)
+            continue
+        kind = site.schema.types[type_name]
+        values = {key: stored_value(kind, name, key, raw) for key, raw in change.values.items()}
+        links += [
+            (name, key, str(to)) for key, to in values.items() if key in kind.parents and to is not None
+        ]
+        checked.append(Add(name, type_name, values) if isinstance(change, Add) else Write(name, values))
+    if size > MAX_NODES:
+        raise InputError(TOO_MANY_NODES)
+    for name, key, parent in links:
+        if (parent, key) not in removed:
+            check_link(name, key, parent, type_of(parent), ((n, key) for n in site.tables[key].rows))
+    return checked

@@ -1,0 +1,274 @@
+"""The model file: a site's types and its first nodes, checked with every mistake reported at once."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from reactor.base.errors import (
+    InputError,
+    LoadError,
+    Mistake,
+    ReactorError,
+    Source,
+    Span,
+    brief,
+    closest,
+    mistake_at,
+    suggest,
+)
+from reactor.base.files import read_source
+from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_NODES, MAX_TYPES
+from reactor.site.changes import Add
+from reactor.site.inputs import TOO_MANY_NODES, check_link, check_node_name, stored_value
+from reactor.site.positions import KeyPath, locate
+from reactor.site.schema import (
+    RESERVED_CALLS,
+    Action,
+    Attribute,
+    NodeType,
+    Parameter,
+    Schema,
+    reserved_action,
+)
+from reactor.site.values import AT_REST, KINDS, Value, check_name, coerce
+
+_TOML_POSITION = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)")
+_NODE_LINE = re.compile(r"^(?:\[nodes\.[^.\n]+\.|[^#=\n]+=[ \t]*\{)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A checked model file. `nodes` hold stored values, so the engine need not check them again."""
+
+    schema: Schema
+    nodes: tuple[Add, ...]
+
+    def with_actions(self, actions: Mapping[str, Mapping[str, Action]]) -> Model:
+        return replace(self, schema=self.schema.with_actions(actions))
+
+
+def read_model(path: Path) -> Model:
+    """Raises `ReactorError`, which is a `LoadError` where the fault has a position."""
+    return parse_model(read_source(path))
+
+
+def parse_model(source: Source) -> Model:
+    reader = _Reader()
+    model = reader.model(_decode(source))
+    if reader.faults:
+        spans = locate(source, {path for path, _ in reader.faults})
+        mistakes = (Mistake(spans[path], message) for path, message in reader.faults)
+        raise LoadError(sorted(mistakes, key=lambda mistake: mistake.span.start))
+    return model
+
+
+def _decode(source: Source) -> dict[str, Any]:
+    text = source.text
+    # Parsing millions of nodes only to refuse them would take a minute.
+    if text.count("\n") > MAX_NODES:
+        lines = _NODE_LINE.finditer(text, max(0, text.find("[nodes"), text.rfind("[types")))
+        if extra := next(islice(lines, MAX_NODES + 1000, None), None):
+            raise mistake_at(Span(source, *extra.span()), TOO_MANY_NODES)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        start = len(text.rstrip())
+        if (position := _TOML_POSITION.search(str(error))) and position[1]:
+            line, column = int(position[1]), int(position[2])
+            start = sum(len(earlier) + 1 for earlier in text.split("\n", line)[: line - 1]) + column - 1
+        reason = _TOML_POSITION.sub("", str(error))
+        message = f"this is not valid TOML: {reason[0].lower()}{reason[1:]}{_toml_hint(reason)}"
+        raise mistake_at(Span(source, start, start + 1), message) from None
+    except RecursionError:
+        raise ReactorError(f"{source.name}: its tables or lists are nested too deeply") from None
+    except ValueError:
+        raise ReactorError(f"{source.name}: a number in it has too many digits") from None
+
+
+def _toml_hint(reason: str) -> str:
+    if reason.startswith("Invalid value"):
+        return '; text goes in straight quotes, as in "number", and decimals take a point'
+    if reason.startswith(("Expected '=' after a key", "Invalid statement", "Invalid initial character")):
+        return '; write `key = value`, with the key in quotes unless it is plain, as in "Küche 1" = {}'
+    if reason.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
+        return "; each name can stand only once"
+    return ""
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.faults: list[tuple[KeyPath, str]] = []
+
+    def model(self, document: dict[str, Any]) -> Model:
+        self._table(document, (), allowed=("timezone", "contexts", "types", "nodes"))
+        timezone = self._timezone(document.get("timezone", "UTC"))
+        contexts = self._table(document.get("contexts", {}), ("contexts",))
+        declared = self._table(document.get("types", {}), ("types",))
+        names: dict[str, KeyPath] = {}
+        edges = {name: self._context(name, chains, names) for name, chains in contexts.items()}
+        names |= {name: ("types", name) for name in declared}
+        if len(names) > MAX_TYPES:
+            self._fault(list(names.values())[MAX_TYPES], f"a model may have at most {MAX_TYPES} types")
+            return Model(Schema({}, {}, timezone), ())
+        links = {edge: path for context in edges.values() for edge, path in context.items()}
+        self._refuse_cycle(links)
+        types = {name: self._type(name, declared.get(name, {}), names, links) for name in names}
+        schema = Schema(types, {name: tuple(context) for name, context in edges.items()}, timezone)
+        return Model(schema, tuple(self._nodes(schema, document.get("nodes", {}))))
+
+    def _fault(self, path: KeyPath, message: str) -> None:
+        self.faults.append((path, message))
+
+    @contextmanager
+    def _at(self, path: KeyPath) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._fault(path, str(error))
+
+    def _table(self, value: object, path: KeyPath, allowed: tuple[str, ...] = ()) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            self._fault(path, f"`{path[-1]}` must be a table, such as {{}}, not {brief(value)}")
+            return {}
+        for key in value if allowed else ():
+            if key not in allowed:
+                self._fault((*path, key), f"`{key}` means nothing here{suggest(key, allowed)}")
+        return value
+
+    def _texts(self, value: object, path: KeyPath, example: str) -> list[str]:
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return value
+        self._fault(path, f"`{path[-1]}` must be a list of texts, such as {example}")
+        return []
+
+    def _timezone(self, name: object) -> ZoneInfo:
+        try:
+            return ZoneInfo(str(name))
+        except (KeyError, ValueError, OSError, RecursionError):
+            likely = closest(str(name), sorted(available_timezones()))
+            hint = f"did you mean `{likely}`?" if likely else 'write one such as "Europe/Paris"'
+            self._fault(("timezone",), f"{brief(name)} is not a time zone; {hint}")
+            return ZoneInfo("UTC")
+
+    def _context(
+        self, name: str, chains: object, names: dict[str, KeyPath]
+    ) -> dict[tuple[str, str], KeyPath]:
+        edges: dict[tuple[str, str], KeyPath] = {}
+        parent_of: dict[str, str] = {}
+        for index, chain in enumerate(self._texts(chains, ("contexts", name), '["room/light"]')):
+            path = ("contexts", name, index)
+            parts = [part.strip() for part in chain.split("/")]
+            for part in parts:
+                names.setdefault(part, path)
+            for parent, child in pairwise(parts):
+                if parent_of.setdefault(child, parent) == parent:
+                    edges[parent, child] = path
+                else:
+                    self._fault(
+                        path,
+                        f"in the context `{name}`, `{child}` already has the parent `{parent_of[child]}`; "
+                        f"put `{parent}/{child}` in a context of its own",
+                    )
+        return edges
+
+    def _refuse_cycle(self, links: dict[tuple[str, str], KeyPath]) -> None:
+        sorter: TopologicalSorter[str] = TopologicalSorter()
+        for parent, child in links:
+            sorter.add(child, parent)
+        try:
+            sorter.prepare()
+        except CycleError as error:
+            cycle = error.args[1]
+            message = f"the contexts form a cycle, {'/'.join(cycle)}; a type cannot be its own ancestor"
+            self._fault(links[cycle[-2], cycle[-1]], message)
+
+    def _type(
+        self, name: str, body: object, names: dict[str, KeyPath], links: dict[tuple[str, str], KeyPath]
+    ) -> NodeType:
+        with self._at(names[name]):
+            check_name(name)
+            if name == "name":
+                raise InputError("a type cannot be named `name`, which is an attribute of every node")
+        path: KeyPath = ("types", name)
+        table = self._table(body, path, allowed=("attributes", "actions"))
+        attributes, actions = {}, {}
+        for key, spec in self._table(table.get("attributes", {}), (*path, "attributes")).items():
+            with self._at((*path, "attributes", key)):
+                if key == "name":
+                    raise InputError("every node has the read-only attribute `name`; choose another word")
+                if key in names:
+                    raise InputError(f"an attribute cannot be named like the type `{key}`; rename one")
+                check_name(key)
+                attributes[key] = self._attribute(spec, (*path, "attributes", key))
+        for key, spec in self._table(table.get("actions", {}), (*path, "actions")).items():
+            here = (*path, "actions", key)
+            with self._at(here):
+                check_name(key)
+                if key in RESERVED_CALLS:
+                    raise InputError(f"an action {reserved_action(key)}")
+                args = self._table(spec, here, allowed=("args",)).get("args", [])
+                actions[key] = Action(tuple(map(Parameter, self._texts(args, (*here, "args"), '["level"]'))))
+        parents = tuple(parent for parent, child in links if child == name)
+        children = tuple(child for parent, child in links if parent == name)
+        return NodeType(name, attributes, actions, parents, children)
+
+    def _attribute(self, spec: object, path: KeyPath) -> Attribute:
+        table = self._table(spec, path, ("type", "default")) if isinstance(spec, dict) else {"type": spec}
+        kind = table.get("type")
+        if kind not in KINDS:
+            problem = "needs a `type`" if kind is None else f"cannot have the type {brief(kind)}"
+            raise InputError(f"`{path[-1]}` {problem}{suggest(str(kind or ''), KINDS)}")
+        default: Value = AT_REST if kind == "event" else None
+        with self._at((*path, "default")):
+            if kind == "event" and table.get("default", AT_REST) != AT_REST:
+                raise InputError("an event always starts at rest; remove its `default`")
+            default = coerce(kind, table.get("default"))
+        return Attribute(kind, default)
+
+    def _nodes(self, schema: Schema, section: object) -> Iterator[Add]:
+        groups = {
+            name: self._table(group, ("nodes", name))
+            for name, group in self._table(section, ("nodes",)).items()
+        }
+        if sum(map(len, groups.values())) > MAX_NODES:
+            self._fault(("nodes",), TOO_MANY_NODES)
+            return
+        type_of: dict[str, str] = {}
+        for type_name, group in reversed(groups.items()):
+            type_of |= dict.fromkeys(group, type_name)
+        for type_name, group in groups.items():
+            if type_name not in schema.types:
+                hint = suggest(type_name, schema.types) or "; declare it under [types] or in a context"
+                self._fault(("nodes", type_name), f"there is no type `{type_name}`{hint}")
+                continue
+            for name, body in group.items():
+                if len(self.faults) > MAX_MISTAKES_SHOWN:
+                    return
+                yield self._node(schema, schema.types[type_name], name, body, type_of)
+
+    def _node(self, schema: Schema, kind: NodeType, name: str, body: object, type_of: dict[str, str]) -> Add:
+        path = ("nodes", kind.name, name)
+        values: dict[str, object] = {}
+        try:
+            check_node_name(schema, name, None if type_of[name] == kind.name else type_of[name])
+        except InputError as error:
+            self._fault(path, str(error))
+        for key, raw in self._table(body, path).items():
+            try:
+                values[key] = value = stored_value(kind, name, key, raw)
+                if key in kind.parents:
+                    check_link(name, key, str(value), type_of.get(str(value)), type_of.items())
+                elif kind.attributes[key].kind == "event" and value != AT_REST:
+                    raise InputError(f"the event `{key}` always starts at rest; remove this value")
+            except InputError as error:
+                self._fault((*path, key), str(error))
+        return Add(name, kind.name, values)

@@ -1,0 +1,139 @@
+"""How a step gets from one type to another."""
+
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import NamedTuple, TypeAlias
+
+from reactor.base.errors import ReactorError
+from reactor.base.limits import MAX_ROUTES
+from reactor.site.schema import Schema
+from reactor.site.values import a, format_name
+
+_SEARCH_BUDGET = 200 * MAX_ROUTES
+
+
+class RouteError(ReactorError):
+    """A step has no meaning between its two types."""
+
+
+class NoRouteError(RouteError):
+    """Nothing connects the two types."""
+
+
+class Edge(NamedTuple):
+    """One move along a link, from a child up to its parent or from a parent down."""
+
+    parent: str
+    child: str
+    up: bool
+
+    @property
+    def start(self) -> str:
+        return self.child if self.up else self.parent
+
+    @property
+    def end(self) -> str:
+        return self.parent if self.up else self.child
+
+    def reversed(self) -> "Edge":
+        return Edge(self.parent, self.child, not self.up)
+
+
+Route: TypeAlias = tuple[Edge, ...]
+
+
+@dataclass(frozen=True)
+class Hop:
+    """All routes between two types, in tiers of equal length, shortest first."""
+
+    start: str
+    end: str
+    tiers: tuple[tuple[Route, ...], ...]
+
+    @property
+    def only_route(self) -> Route | None:
+        return self.tiers[0][0] if len(self.tiers) == len(self.tiers[0]) == 1 else None
+
+
+def format_route(route: Route) -> str:
+    """`room > socket < breaker`: each sign opens towards the parent."""
+    moves = (f" {'<' if edge.up else '>'} {format_name(edge.end)}" for edge in route)
+    return format_name(route[0].start) + "".join(moves)
+
+
+class Router:
+    def __init__(self, schema: Schema) -> None:
+        self._types = schema.types
+        self._hops: dict[tuple[str, str], Hop | None] = {}
+
+    def step(self, start: str, end: str) -> tuple[Hop, ...]:
+        """No hop for a step to the same type, one for a direct step, two for one that climbs."""
+        if start == end:
+            return ()
+        if direct := self._hop(start, end):
+            return (direct,)
+        for level in self._ancestor_levels(start):
+            climbs = [
+                (up, down)
+                for ancestor in level
+                if (down := self._hop(ancestor, end)) and (up := self._hop(start, ancestor))
+            ]
+            if len(climbs) == 1:
+                return climbs[0]
+            if climbs:
+                options = " or ".join(
+                    f"`{'/'.join(map(format_name, (start, up.end, end)))}`" for up, _ in climbs
+                )
+                raise RouteError(f"{a(start)} can reach {a(end)} in several ways; write {options}")
+        raise NoRouteError(f"no route leads from {a(start)} to {a(end)}")
+
+    def _ancestor_levels(self, start: str) -> list[list[str]]:
+        levels, seen = [[start]], {start}
+        while levels[-1]:
+            levels.append(sorted({p for name in levels[-1] for p in self._types[name].parents} - seen))
+            seen.update(levels[-1])
+        return levels[1:-1]
+
+    def _hop(self, start: str, end: str) -> Hop | None:
+        if (start, end) not in self._hops:
+            routes = sorted(self._routes(start, end), key=lambda route: (len(route), route))
+            tiers = tuple(tuple(tier) for _, tier in groupby(routes, len))
+            self._hops[start, end] = Hop(start, end, tiers) if tiers else None
+        return self._hops[start, end]
+
+    def _routes(self, start: str, end: str) -> list[Route]:
+        below_end = self._closure({end}, up=False)
+        worth_descending = self._closure(below_end, up=True)
+        routes: list[Route] = []
+        stack: list[tuple[tuple[str, ...], bool]] = [((start,), False)]
+        for _ in range(_SEARCH_BUDGET):
+            if len(routes) > MAX_ROUTES:
+                break
+            if not stack:
+                return routes
+            walked, rising = stack.pop()
+            here = self._types[walked[-1]]
+            if here.name == end:
+                routes.append(tuple(self._edge(*pair) for pair in pairwise(walked)))
+                continue
+            stack += [((*walked, t), True) for t in here.parents if t in below_end and t not in walked]
+            if not rising:
+                stack += [((*walked, t), False) for t in here.children if t in worth_descending]
+        raise RouteError(
+            f"the routes from {a(start)} to {a(end)} exceed the limit of {MAX_ROUTES}; "
+            "name a type in between, or drop links that the model does not need"
+        )
+
+    def _closure(self, names: set[str], *, up: bool) -> set[str]:
+        """These types with all their ancestors, or all their descendants."""
+        found, waiting = set(names), list(names)
+        while waiting:
+            here = self._types[waiting.pop()]
+            fresh = [name for name in (here.parents if up else here.children) if name not in found]
+            found.update(fresh)
+            waiting += fresh
+        return found
+
+    def _edge(self, start: str, end: str) -> Edge:
+        up = end in self._types[start].parents
+        return Edge(end, start, True) if up else Edge(start, end, False)

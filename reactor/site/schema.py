@@ -1,0 +1,86 @@
+"""The types of a site, with their attributes, actions and parent types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from reactor.base.errors import ReactorError, suggest
+from reactor.site.values import Kind, Value, a
+
+AGGREGATES = ("count", "sum", "avg", "min", "max", "median", "stddev", "share")
+RESERVED_CALLS = (*AGGREGATES, "get", "set")
+
+
+@dataclass(frozen=True)
+class Attribute:
+    kind: Kind
+    default: Value = None
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One positional parameter of an action. With no `kinds` it takes any value."""
+
+    name: str
+    kinds: tuple[Kind, ...] = ()
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class Action:
+    """An action's signature. `rest` stands for any number of further arguments."""
+
+    parameters: tuple[Parameter, ...] = ()
+    rest: Parameter | None = None
+
+
+@dataclass(frozen=True)
+class NodeType:
+    name: str
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    actions: Mapping[str, Action] = field(default_factory=dict)
+    parents: tuple[str, ...] = ()
+    children: tuple[str, ...] = ()
+
+    def kind_of(self, attribute: str) -> Kind | None:
+        """The kind of a readable attribute, `name` included."""
+        if attribute in self.attributes:
+            return self.attributes[attribute].kind
+        return "text" if attribute == "name" else None
+
+    def cannot_write(self, key: str) -> str:
+        """Why `key`, which is neither an attribute nor a parent type, cannot be written."""
+        if key == "name":
+            return "a node's `name` is read-only"
+        hint = suggest(key, [*self.attributes, *self.parents])
+        return f"{a(self.name)} has no attribute or parent `{key}`{hint}"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`contexts` gives each context's edges as (parent type, child type)."""
+
+    types: Mapping[str, NodeType]
+    contexts: Mapping[str, tuple[tuple[str, str], ...]]
+    timezone: ZoneInfo
+
+    @cached_property
+    def attribute_names(self) -> frozenset[str]:
+        return frozenset(name for kind in self.types.values() for name in kind.attributes) | {"name"}
+
+    def with_actions(self, actions: Mapping[str, Mapping[str, Action]]) -> "Schema":
+        """Adds signatures by type. One that the model also declares is replaced."""
+        types = dict(self.types)
+        for type_name, added in actions.items():
+            if type_name not in types:
+                raise ReactorError(f"the model has no type `{type_name}`{suggest(type_name, types)}")
+            for name in added:
+                if name in RESERVED_CALLS:
+                    raise ReactorError(f"{a(type_name)}'s action {reserved_action(name)}")
+            types[type_name] = replace(types[type_name], actions={**types[type_name].actions, **added})
+        return replace(self, types=types)
+
+
+def reserved_action(name: str) -> str:
+    return f"cannot be named `{name}`, which is a word of the rule language; try `{name}_value`"

@@ -1,0 +1,134 @@
+"""Attribute values, names and durations: what is accepted, and how each is written."""
+
+import math
+import re
+from datetime import time
+from decimal import Decimal
+from numbers import Real
+from typing import Literal, TypeAlias
+
+from reactor.base.errors import InputError, brief
+from reactor.base.limits import MAX_DURATION_DAYS, MAX_NAME_CHARS, MAX_TEXT_CHARS
+
+Kind: TypeAlias = Literal["number", "text", "bool", "clock", "event"]
+KINDS: tuple[Kind, ...] = ("number", "text", "bool", "clock", "event")
+
+Value: TypeAlias = float | str | bool | time | None
+"""Numbers are always finite floats, and `None` is unknown."""
+
+AT_REST = ""
+"""What an event holds between presses."""
+
+KEYWORDS = frozenset({"until", "else", "true", "false", "null"})
+
+_UNIT_MS = {"d": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1000, "ms": 1}
+_DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)(ms|min|s|h|d)")
+DURATION = re.compile(r"(?:[0-9]+(?:\.[0-9]+)?(?:ms|min|s|h|d))+")
+CLOCK = re.compile(r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+DESCRIBED: dict[Kind, str] = {
+    "number": "a number",
+    "text": "text",
+    "bool": "true or false",
+    "clock": "a clock time",
+    "event": "text",
+}
+
+
+def coerce(kind: Kind, raw: object) -> Value:
+    """The value that writing `raw` to an attribute of this kind stores. Raises `InputError`."""
+    if raw is None or (isinstance(raw, float) and not math.isfinite(raw)):
+        return AT_REST if kind == "event" else None
+    if isinstance(raw, bool):
+        if kind == "bool":
+            return raw
+    elif isinstance(raw, Real | Decimal):
+        if kind == "number":
+            try:
+                number = float(raw)
+            except (OverflowError, ValueError):
+                return None
+            return number if math.isfinite(number) else None
+    elif isinstance(raw, str):
+        if kind == "clock":
+            return parse_clock(raw)
+        if kind in ("text", "event"):
+            return _checked_text(raw)
+    elif isinstance(raw, time) and kind == "clock" and raw.tzinfo is None:
+        return raw
+    raise InputError(f"expected {DESCRIBED[kind]}, not {brief(raw)}")
+
+
+def _checked_text(text: str) -> str:
+    if len(text) > MAX_TEXT_CHARS:
+        raise InputError(f"the text is longer than the limit of {MAX_TEXT_CHARS:,} characters")
+    if _SURROGATE.search(text):
+        raise InputError(f"{brief(text)} is not valid Unicode text")
+    return str.__str__(text)  # A plain `str`, also from a member of a text enum.
+
+
+def parse_clock(text: str) -> time:
+    try:
+        if CLOCK.fullmatch(text):
+            return time(*map(int, text.split(":")))  # type: ignore[arg-type]
+    except ValueError:
+        pass
+    raise InputError(f"expected a clock time from 00:00 to 23:59, not {brief(text)}")
+
+
+def parse_duration(text: str) -> int:
+    """`1h30min` in milliseconds. Raises `InputError`."""
+    if len(text) > MAX_NAME_CHARS or not DURATION.fullmatch(text):
+        raise InputError(f"expected a duration such as 500ms, 10s, 5min, 1h30min or 2d, not {brief(text)}")
+    total = sum(Decimal(amount) * _UNIT_MS[unit] for amount, unit in _DURATION_PART.findall(text))
+    if total > MAX_DURATION_DAYS * _UNIT_MS["d"]:
+        raise InputError(f"the duration {text} is longer than the limit of {MAX_DURATION_DAYS}d")
+    if total != int(total):
+        raise InputError(f"the duration {text} is not a whole number of milliseconds")
+    return int(total)
+
+
+def format_duration(duration_ms: int) -> str:
+    parts = []
+    for unit, unit_ms in _UNIT_MS.items():
+        amount, duration_ms = divmod(duration_ms, unit_ms)
+        if amount:
+            parts.append(f"{amount}{unit}")
+    return "".join(parts) or "0s"
+
+
+def format_value(value: Value) -> str:
+    """A value as rules and scenarios write it."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    if isinstance(value, time):
+        return value.isoformat("auto" if value.second or value.microsecond else "minutes")
+    return repr(value + 0.0).removesuffix(".0")  # Adding zero turns -0 into 0.
+
+
+def format_name(name: str) -> str:
+    """A name as rules and scenarios write it: in backticks unless it is an identifier."""
+    if name.isidentifier() and name not in KEYWORDS:
+        return name
+    return "`" + name.replace("`", "``") + "`"
+
+
+def check_name(name: object) -> None:
+    """Refuses what cannot name a node, type, attribute or rule. Raises `InputError`."""
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"{brief(name)} cannot be a name")
+    if len(name) > MAX_NAME_CHARS:
+        raise InputError(f"the name {brief(name)} is longer than the limit of {MAX_NAME_CHARS} characters")
+    if _CONTROL.search(name):
+        raise InputError(f"the name {brief(name)} contains a line break or another control character")
+
+
+def a(type_name: str) -> str:
+    """`a room`, `an attendee`."""
+    return f"{'an' if type_name[:1].lower() in 'aeio' else 'a'} {type_name}"
