@@ -1,1 +1,59 @@
-"""Reactor: an event processor for homes and buildings."""
+"""Reactor: an event processor for homes and buildings.
+
+Names are imported on first use, so that the command line starts without asyncio.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from reactor.base.errors import InputError, LoadError, ReactorError
+    from reactor.engine.outputs import Output
+    from reactor.runtime.effects import effect
+    from reactor.runtime.live import Reactor
+    from reactor.runtime.node import Node, action
+    from reactor.runtime.records import ActionError, Effect, Failure
+    from reactor.runtime.watch import Change, Watch, WatchOverflow
+    from reactor.site.changes import Add, Remove, Write
+
+__all__ = [
+    "ActionError",
+    "Add",
+    "Change",
+    "Effect",
+    "Failure",
+    "InputError",
+    "LoadError",
+    "Node",
+    "Output",
+    "Reactor",
+    "ReactorError",
+    "Remove",
+    "Watch",
+    "WatchOverflow",
+    "Write",
+    "action",
+    "effect",
+]
+
+_EXPORTS = {
+    "base.errors": ("InputError", "LoadError", "ReactorError"),
+    "engine.outputs": ("Output",),
+    "runtime.effects": ("effect",),
+    "runtime.live": ("Reactor",),
+    "runtime.node": ("Node", "action"),
+    "runtime.records": ("ActionError", "Effect", "Failure"),
+    "runtime.watch": ("Change", "Watch", "WatchOverflow"),
+    "site.changes": ("Add", "Remove", "Write"),
+}
+
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+
+    def __getattr__(name):
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

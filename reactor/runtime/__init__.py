@@ -1,1 +1,1 @@
-"""Nodes as actors, and the live reactor that feeds the engine."""
+"""Runs the engine on an event loop, with every node an actor."""

@@ -1,0 +1,196 @@
+"""One run of a user's code, contained: whatever it raises or refuses to do, it ends and is accounted for.
+
+A job has a task of its own and is not in a task group, because a group waits for a child that swallows
+cancellation. Instead the job hands each resumption to the user's coroutine itself, and can stop doing so.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import types
+from collections.abc import Callable, Coroutine, Generator
+from typing import TYPE_CHECKING, Any
+
+from reactor.base.errors import ReactorError
+from reactor.runtime.limits import CLEAN_UP_S, MAX_WAITS_AT_ONE_INSTANT
+from reactor.runtime.records import ActionError, Failure, FailureKind, describe
+
+if TYPE_CHECKING:
+    from reactor.runtime.actor import Actor
+    from reactor.runtime.feedback import Trail
+
+current_job: contextvars.ContextVar[Job | None] = contextvars.ContextVar("current_job", default=None)
+acting: contextvars.ContextVar[Actor | None] = contextvars.ContextVar("acting", default=None)
+"""The node whose code is running. Unlike `current_job`, it is set in a constructor too."""
+
+HANDLER = "on_change"
+DRIVER = "driver"
+
+
+class Job:
+    """An action, a call of the change handler, or one life of a driver."""
+
+    def __init__(
+        self,
+        actor: Actor,
+        name: str,
+        args: tuple[Any, ...],
+        body: Callable[[], Coroutine[Any, Any, Any]],
+        time_limit_s: float | None,
+    ) -> None:
+        self.actor, self.name, self.args, self.time_limit_s = actor, name, args, time_limit_s
+        self._body = body
+        self.rule: str | None = None
+        self.is_else = False
+        self.trail: Trail | None = None
+        self.caller: Job | None = None
+        """The job that awaits this one, if it was called from another node's code."""
+        self.reply: asyncio.Future[Any] | None = None
+        self.pending: asyncio.Future[Any] | None = None
+        """The last plain action that this job called on its own node, and may not have awaited."""
+        self.failure: Failure | None = None
+        self.interrupted = self.finished = False
+        self._turn = 0
+        self._task: asyncio.Task[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._on_finish: Callable[[], None] = lambda: None
+
+    @property
+    def subject(self) -> str:
+        """What the job is about. A later job with the same subject carries newer news."""
+        return f"{HANDLER}({self.args[0]})" if self.name == HANDLER else self.name
+
+    @property
+    def overtaken(self) -> bool:
+        """Whether it was interrupted and a newer action of its node has begun."""
+        return self.interrupted and self._turn != self.actor.turn and self.name != DRIVER
+
+    def start(self, on_finish: Callable[[], None]) -> None:
+        loop = self.actor.core.loop
+        self._on_finish = on_finish
+        self.actor.turn += self.name not in (HANDLER, DRIVER)
+        self._turn = self.actor.turn
+        context = self.actor.core.context.copy()
+        context.run(current_job.set, self)
+        context.run(acting.set, self.actor)
+        if self.time_limit_s is not None:
+            self.limit_to(self.time_limit_s)
+        self._task = loop.create_task(self._run(), name=f"{self.actor.name}.{self.name}", context=context)
+        self._task.add_done_callback(self._ended)
+
+    def limit_to(self, limit_s: float, when: str = "") -> None:
+        """Allows the running job at most `limit_s` more."""
+        loop = self.actor.core.loop
+        if self._timer is not None:
+            if self.interrupted or self._timer.when() <= loop.time() + limit_s:
+                return
+            self._timer.cancel()
+        message = f"was cancelled after its time limit of {limit_s:g}s{when}"
+        self._timer = loop.call_later(limit_s, self.interrupt, "timeout", message)
+
+    def interrupt(self, kind: FailureKind | None = None, message: str = "") -> None:
+        """Cancels the running job, and stops it for good if it has not cleaned up in a moment."""
+        if self.interrupted or self.finished:
+            return
+        assert self._task is not None
+        self.interrupted = True
+        if kind is not None:
+            self.fail(kind, message)
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = self.actor.core.loop.call_later(CLEAN_UP_S, self._abandon)
+        self._task.cancel()
+
+    def fail(self, kind: FailureKind, message: str, error: BaseException | None = None) -> None:
+        core = self.actor.core
+        self.failure = Failure(
+            core.now_ms(), self.actor.name, self.name, self.args, kind, message, self.rule, error
+        )
+        core.report(self.failure)
+        if self.reply is not None and not self.reply.done():
+            passable = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            self.reply.set_exception(error if error and passable else ActionError(str(self.failure)))
+            self.reply.exception()  # It is reported already, so asyncio need not complain if nobody asks.
+
+    async def _run(self) -> None:
+        if self._task is None:  # An eager task factory got here before the step was over.
+            await asyncio.sleep(0)
+        try:
+            result = await self._supervise(self._body())
+            if self.pending is not None:
+                await self._supervise(_outcome(self.pending))
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except asyncio.CancelledError as error:
+            if not self.interrupted:
+                self.fail("error", "was cancelled by something other than Reactor", error)
+        except BaseException as error:
+            reason = f"failed: {error}" if isinstance(error, ReactorError) else f"raised {describe(error)}"
+            self.fail("error", reason, error)
+        else:
+            if self.reply is not None and not self.reply.done():
+                self.reply.set_result(result)
+        self._finish()
+
+    @types.coroutine
+    def _supervise(self, coroutine: Coroutine[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """Like `await coroutine`, but gives up on it once the job is abandoned."""
+        clock = self.actor.core.loop.time
+        resume: Callable[[Any], Any] = coroutine.send
+        value: Any = None
+        instant, waits = clock(), 0
+        while not self.finished:
+            try:
+                awaited = resume(value)
+            except StopIteration as stop:
+                return stop.value
+            instant, waits = (instant, waits + 1) if instant == clock() else (clock(), 0)
+            if waits == MAX_WAITS_AT_ONE_INSTANT:  # Only virtual time stands still for so long.
+                self.interrupt("timeout", "never lets time pass; it needs an `asyncio.sleep` in its loop")
+            elif waits > MAX_WAITS_AT_ONE_INSTANT + 100:
+                break
+            try:
+                resume, value = coroutine.send, (yield awaited)
+            except GeneratorExit:
+                coroutine.close()
+                raise
+            except BaseException as error:
+                resume, value = coroutine.throw, error
+        with contextlib.suppress(Exception):  # It may refuse even this, but it is never resumed.
+            coroutine.close()
+        raise asyncio.CancelledError
+
+    def _abandon(self) -> None:
+        assert self._task is not None
+        self._task.cancel()
+        self._finish()
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        if not self.finished and not self.interrupted:
+            self.fail("dropped", "was cancelled by something other than Reactor")
+        self._finish()
+
+    def _finish(self) -> None:
+        if not self.finished:
+            self.finished = True
+            self.caller = None
+            if self._timer is not None:
+                self._timer.cancel()
+            self._on_finish()
+
+
+async def _outcome(future: asyncio.Future[Any]) -> None:
+    if not future.done():
+        await future
+
+
+def check_not_overtaken(what: str) -> None:
+    """Keeps the late `on` of a thread that could not be stopped from landing after a newer `off`."""
+    job = current_job.get()
+    if job is not None and job.overtaken:
+        message = f"went on after it was cancelled; its `{what}` was refused, since a newer action has begun"
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            job.actor.core.loop.call_soon_threadsafe(job.fail, "dropped", message)
+        raise ActionError(f"`{job.name}` {message}")

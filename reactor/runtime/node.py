@@ -1,0 +1,181 @@
+"""`Node` and `@action`: what users subclass and mark.
+
+`Node` has few public names, since each is one that an action cannot have.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import traceback
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast, overload
+
+from reactor.base.errors import ReactorError, brief, suggest
+from reactor.runtime.limits import check_seconds
+from reactor.runtime.records import NotFound
+from reactor.site.values import Value, a
+
+if TYPE_CHECKING:
+    from reactor.runtime.actor import Actor
+    from reactor.runtime.live import Reactor
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+MARK = "_reactor_action"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What `@action` leaves on a method."""
+
+    time_limit_s: float | None
+
+
+class Node:
+    """One node of a site. Subclass it to give the nodes of a type actions, a change handler or a driver.
+
+    `class PowerMeter(Node)` serves the type `power_meter` or `powermeter`, in any letter case, and
+    `class Shelly(Node, type="socket")` names its type outright. Reactor makes the object when it is first
+    needed and calls `__init__` with no arguments; `self.name` and `self[...]` work there already.
+    """
+
+    time_limit_s: ClassVar[float | None] = None
+    """How long one action or `on_change` may take, if not as long as the reactor allows."""
+
+    mailbox_size: ClassVar[int | None] = None
+    """How many calls may wait for one node, if not as many as the reactor allows."""
+
+    _reactor_type: ClassVar[str | None] = None
+    _reactor_place: ClassVar[tuple[str, int]] = (__file__, 1)
+    _reactor_actor: Actor
+
+    def __init_subclass__(cls, *, type: str | None = None, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls._reactor_type = type  # Never inherited: a heater that borrows a light's code is no light.
+        for frame, line in traceback.walk_stack(inspect.currentframe()):
+            if (
+                frame.f_globals.get("__name__") == cls.__module__
+                and frame.f_code.co_name != "__init_subclass__"
+            ):
+                cls._reactor_place = (frame.f_code.co_filename, line)
+                break
+
+    @property
+    def name(self) -> str:
+        return self._reactor_actor.name
+
+    @property
+    def type_name(self) -> str:
+        return self._reactor_actor.kind.name
+
+    @property
+    def reactor(self) -> Reactor:
+        """The reactor that this node belongs to."""
+        return self._reactor_actor.core.reactor
+
+    @property
+    def attributes(self) -> Mapping[str, Value]:
+        """A read-only copy of the attributes as they are now. `None` is unknown."""
+        actor = self._reactor_actor
+        return MappingProxyType(actor.core.read(actor.attributes))
+
+    def __getitem__(self, attribute: str) -> Any:
+        """One attribute: a float, text, a bool, a `datetime.time`, or `None` while it is unknown."""
+        values = {"name": self._reactor_actor.name, **Node.attributes.__get__(self)}
+        if attribute not in values:
+            kind = self._reactor_actor.kind
+            hint = suggest(str(attribute), values)
+            if attribute in kind.parents:
+                hint = f"; its {attribute} is `parent({attribute!r})`"
+            raise NotFound(f"{a(kind.name)} has no attribute `{attribute}`{hint}")
+        return values[attribute]
+
+    __iter__ = None  # Or `__getitem__` would make a node look like a list.
+
+    def parent(self, type_name: str) -> Node | None:
+        """The parent of that type, or `None` while there is none."""
+        actor = self._reactor_actor
+        return actor.core.read(lambda: actor.parent(type_name))
+
+    def children(self, type_name: str | None = None) -> list[Node]:
+        """The children of that type, or of all types, ordered by name."""
+        actor = self._reactor_actor
+        return actor.core.read(lambda: actor.children(type_name))
+
+    def update(
+        self, values: Mapping[str, object] | None = None, /, **named: object
+    ) -> Coroutine[Any, Any, None]:
+        """Writes attributes, in one step. A key that names a parent type moves the node; `None` detaches it.
+
+        Once awaited, the rules have seen the values; the actions that they call run alongside.
+        A bad key or value raises `InputError` and changes nothing.
+        """
+        actor = self._reactor_actor
+        return actor.core.request(actor.update, values, named)
+
+    def publish(self, topic: str, payload: object = "") -> Coroutine[Any, Any, None]:
+        """Sends text, bytes or JSON data to a topic. A simulation records it instead."""
+        actor = self._reactor_actor
+        return actor.core.request(actor.publish, topic, payload)
+
+    async def on_change(self, attribute: str, old: Any, new: Any) -> None:
+        """Override to hear of each change of an attribute. It takes its turn among the node's actions."""
+
+    async def driver(self) -> None:
+        """Override to run for as long as the node exists, alongside its actions: to poll a device, say.
+
+        If it raises, it is started again after a pause that grows. If it returns, it is done.
+        """
+
+    def __repr__(self) -> str:
+        actor = vars(self).get("_reactor_actor")
+        return super().__repr__() if actor is None else f"<{actor.kind.name} {actor.name}>"
+
+    if not TYPE_CHECKING:  # It only explains, and a type checker that saw it would accept any name.
+
+        def __getattr__(self, name):
+            actor = vars(self).get("_reactor_actor")
+            if actor is None and name == "_reactor_actor":
+                raise ReactorError(
+                    f"this {type(self).__name__} belongs to no reactor; pass the class to `Reactor.open` "
+                    "or to the `simulate` fixture, which make its nodes"
+                )
+            if hasattr(type(self), name):  # A property failed; let it say why.
+                return object.__getattribute__(self, name)
+            hint = "" if actor is None else actor.explain_missing(self, name)
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{hint}")
+
+
+@overload
+def action(method: Method, /) -> Method: ...
+@overload
+def action(*, time_limit_s: float | None = None) -> Callable[[Method], Method]: ...
+def action(method: Any = None, /, *, time_limit_s: float | None = None) -> Any:
+    """Marks a method of a `Node` as one that rules may call. Its annotations say what they may pass.
+
+    Calls from Python go through the node's mailbox too, so they keep their order with those of rules.
+    A plain `def` runs in a thread, where it may block and calls `update` and `publish` without `await`.
+    """
+    if time_limit_s is not None:
+        check_seconds("time_limit_s", time_limit_s)
+
+    def mark(method: Method) -> Method:
+        if isinstance(method, staticmethod | classmethod) or not callable(method):
+            raise ReactorError(f"`@action` marks an ordinary method, not {brief(method)}")
+
+        @functools.wraps(method)
+        def call(self: Node, /, *args: Any, **kwargs: Any) -> Any:
+            return self._reactor_actor.call(self, method, time_limit_s, args, kwargs)
+
+        @functools.wraps(method)
+        async def call_async(self: Node, /, *args: Any, **kwargs: Any) -> Any:
+            return await call(self, *args, **kwargs)
+
+        marked = call_async if inspect.iscoroutinefunction(method) else call
+        setattr(marked, MARK, Mark(time_limit_s))
+        return cast(Method, marked)
+
+    return mark if method is None else mark(method)

@@ -1,0 +1,89 @@
+"""The seam between a running site and the world. Everything that leaves passes through one `Outside`."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from reactor.base.errors import brief
+from reactor.engine.outputs import Output
+from reactor.runtime.records import Failure
+from reactor.runtime.threads import call_anywhere
+
+if TYPE_CHECKING:
+    from reactor.runtime.effects import EffectCall
+
+log = logging.getLogger("reactor")
+
+
+class Outside(ABC):
+    @abstractmethod
+    def output(self, output: Output) -> None:
+        """A rule reported something. This must neither wait nor raise."""
+
+    @abstractmethod
+    def failure(self, failure: Failure) -> None:
+        """A node failed at something. This must neither wait nor raise."""
+
+    @abstractmethod
+    async def publish(self, node: str, topic: str, payload: object) -> None: ...
+
+    @abstractmethod
+    def effect(self, node: str | None, call: EffectCall) -> Any:
+        """Performs an `@effect` or stands in for it, perhaps in a thread."""
+
+    def intercepts(self, node: str, action: str) -> bool:
+        """Whether `before_action` wants to see this call, even if no method is bound to it."""
+        return False
+
+    async def before_action(self, node: str, action: str) -> None:  # noqa: B027
+        """Runs as the first part of an intercepted action."""
+
+
+class RealWorld(Outside):
+    """Performs effects, logs, and tells the program through its callbacks."""
+
+    def __init__(
+        self,
+        publish: Callable[[str, Any], object] | None,
+        on_output: Callable[[Output], object] | None,
+        on_failure: Callable[[Failure], object] | None,
+    ) -> None:
+        self._publish, self._on_output, self._on_failure = publish, on_output, on_failure
+
+    def output(self, output: Output) -> None:
+        levels = {"problem": logging.WARNING, "action": logging.INFO}
+        log.log(levels.get(output.kind, logging.DEBUG), "%s", output)
+        _tell(self._on_output, output)
+
+    def failure(self, failure: Failure) -> None:
+        log.error("%s", failure)
+        if failure.error is not None:
+            log.debug("its traceback:", exc_info=failure.error)
+        _tell(self._on_failure, failure)
+
+    async def publish(self, node: str, topic: str, payload: object) -> None:
+        if self._publish is None:
+            log.warning(
+                "%s: %s was not sent to %s, because nothing is connected; pass `publish=` to `Reactor.open`",
+                node,
+                brief(payload),
+                topic,
+            )
+        else:
+            await call_anywhere(self._publish, topic, payload)
+
+    def effect(self, node: str | None, call: EffectCall) -> Any:
+        return call.perform()
+
+
+def _tell(callback: Callable[[Any], object] | None, record: object) -> None:
+    try:
+        if callback is not None and inspect.iscoroutine(outcome := callback(record)):
+            outcome.close()
+            raise TypeError("it must be a plain function, not an async one")
+    except (Exception, SystemExit):
+        log.exception("the callback %r failed", callback)

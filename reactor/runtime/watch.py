@@ -1,0 +1,152 @@
+"""Streams the reports of one query to a program. The site never waits for a watcher."""
+
+from __future__ import annotations
+
+import asyncio
+import weakref
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self
+from zoneinfo import ZoneInfo
+
+from reactor.base.errors import ReactorError
+from reactor.engine.outputs import Output
+from reactor.runtime.limits import WATCH_BACKLOG
+from reactor.runtime.node import Node
+
+if TYPE_CHECKING:
+    from reactor.runtime.actor import Actor
+
+
+class WatchOverflow(ReactorError):
+    """A watcher fell too far behind. It has had every change up to this point, and gets no more."""
+
+
+class Change:
+    """One report of a watched query.
+
+    `kind` is `enter`, `leave` or `value`. `value` is `None` when it has become unknown; for `enter` and
+    `leave` it is `None` too.
+    """
+
+    __slots__ = ("_actor", "_zone", "kind", "time_ms", "value")
+
+    def __init__(self, output: Output, actor: Actor | None, zone: ZoneInfo) -> None:
+        self._actor, self._zone = actor, zone
+        self.kind: str = output.kind
+        self.value: Any = output.value
+        self.time_ms = output.time_ms
+
+    @property
+    def node(self) -> Node | Any:
+        """The node concerned, or `None` for an aggregate over the whole site."""
+        return None if self._actor is None else self._actor.node()
+
+    @property
+    def time(self) -> datetime:
+        """When it happened, in the site's zone."""
+        return datetime.fromtimestamp(self.time_ms / 1000, self._zone)
+
+    def __repr__(self) -> str:
+        node = None if self._actor is None else self._actor.name
+        return f"Change(kind={self.kind!r}, node={node!r}, value={self.value!r})"
+
+
+class Feed:
+    """The reactor's end of a watch. It holds no reference to the `Watch`, which can thus be collected."""
+
+    def __init__(self, query: str, on_end: Callable[[], None]) -> None:
+        self._query, self._on_end = query, on_end
+        self._changes: deque[Change] = deque()
+        self._largest_step = 0
+        self._arrived = asyncio.Event()
+        self._ended = self.overflowed = self.left = False
+
+    def put(self, changes: Sequence[Change]) -> None:
+        if self._ended:
+            return
+        # One step, such as the first, may report on every node; that is no sign of a slow watcher.
+        self._largest_step = max(len(changes), self._largest_step if self._changes else 0)
+        if len(self._changes) + len(changes) > WATCH_BACKLOG + self._largest_step:
+            self.overflowed = True
+            self.end()
+        else:
+            self._changes += changes
+            self._arrived.set()
+
+    def end(self) -> None:
+        """No more will be put. The garbage collector may call this, so it only takes note."""
+        if not self._ended:
+            self._ended = True
+            self._on_end()
+
+    def leave(self) -> None:
+        self.left = True
+        self.end()
+
+    def wake(self) -> None:
+        self._arrived.set()
+
+    async def get(self) -> Change:
+        while not self._changes and not self._ended:
+            self._arrived.clear()
+            await self._arrived.wait()
+        if self.left:
+            raise StopAsyncIteration
+        if self._changes:
+            return self._changes.popleft()
+        if self.overflowed:
+            raise WatchOverflow(
+                f"the watcher of `{self._query}` fell more than {WATCH_BACKLOG:,} changes behind and was "
+                "dropped; watch again to start from what matches now"
+            )
+        raise StopAsyncIteration
+
+
+class Watch:
+    """What matches a query now, and then each change, for `async for` or `await anext(watch)`.
+
+    It ends when its `async for` or `async with` is left, when it is closed or no longer referred to, and
+    when the reactor closes.
+    """
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        weakref.finalize(self, feed.end).atexit = False
+
+    def __aiter__(self) -> AsyncIterator[Change]:
+        if self._feed.left:
+            raise ReactorError("this watch ended when it was left; call `watch` again")
+        return _Loop(self)
+
+    async def __anext__(self) -> Change:
+        return await self._feed.get()
+
+    async def aclose(self) -> None:
+        self._feed.leave()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+
+class _Loop:
+    """Python does not tell an iterator of a `break`, but lets go of it at once."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+
+    def __aiter__(self) -> Self:
+        return self
+
+    def __anext__(self) -> Awaitable[Change]:
+        return anext(self._watch)  # Not a coroutine of its own, or a traceback would keep `self` alive.
+
+    async def aclose(self) -> None:
+        await self._watch.aclose()
+
+    def __del__(self) -> None:
+        self._watch._feed.leave()
