@@ -178,7 +178,7 @@ class Actor:
             return caller.pending
         if threads.in_worker():
             return threads.on_loop(lambda: self.call(node, method, time_limit_s, args, kwargs))
-        self.core.check_thread()
+        self.core.check_loop()
         check_not_overtaken(method.__name__)
         if self.last_values is not None and acting.get() is not self:
             raise InputError(f"`{self.name}` has been removed")

@@ -1,4 +1,4 @@
-"""Joins an engine to an event loop: it tells the engine the time, and hands its outputs to nodes and watchers.
+"""Joins an engine to an event loop: tells it the time, and hands its outputs to nodes and watchers.
 
 Every input enters through `_step`, and every output leaves through `_dispatch`. Both are synchronous, and
 user code runs only in jobs and callbacks after them, so nobody sees half a step and no step waits.
@@ -10,7 +10,6 @@ import asyncio
 import contextlib
 import contextvars
 import itertools
-import threading
 from collections import deque
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
@@ -73,7 +72,6 @@ class Core:
         self.closed = self._closing = False
         self._refusal: str | None = None
         """Why new jobs are dropped, in the last stage of closing and while down."""
-        self._thread = threading.get_ident()
         self._origin_ms, self._origin_s = engine.now_ms, loop.time()
         self._actors: dict[str, Actor] = {}
         self._drivers: dict[str, Driver] = {}
@@ -125,11 +123,11 @@ class Core:
 
     # Threads
 
-    def check_thread(self) -> None:
-        if threading.get_ident() != self._thread:
+    def check_loop(self) -> None:
+        if asyncio._get_running_loop() is not self.loop:
             raise ReactorError(
-                "the reactor runs in another thread; pass the call to `asyncio.run_coroutine_threadsafe` "
-                "with its loop"
+                "this call must be made on the reactor's event loop: from another thread through "
+                "`asyncio.run_coroutine_threadsafe`, and on a simulated site through its `run` or `call`"
             )
 
     def request(self, function: Callable[..., Coroutine[Any, Any, T]], *args: Any) -> Coroutine[Any, Any, T]:
@@ -153,7 +151,7 @@ class Core:
 
     async def enter(self, what: str, step: Callable[[], object]) -> None:
         """Takes an input from a program. It always yields, so that a loop of inputs starves nobody."""
-        self.check_thread()
+        self.check_loop()
         check_not_overtaken(what)
         step()
         await asyncio.sleep(0)
@@ -211,7 +209,9 @@ class Core:
         self._set_alarm()
         nodes, zone = self.engine.site.nodes, self.engine.site.schema.timezone
         noted, self._noted = self._noted, []
-        jobs = [self.actor(name).job_for_change(*change) for name, *change in noted if name in nodes]
+        jobs = [
+            self.actor(name).job_for_change(key, old, new) for name, key, old, new in noted if name in nodes
+        ]
         reports: dict[str, list[Report]] = {}
         for output in outputs:
             name = output.node
@@ -286,7 +286,7 @@ class Core:
     # Watches
 
     def watch(self, query: str) -> Watch:
-        self.check_thread()
+        self.check_loop()
         taken = self.engine.rule_names
         name = next(name for number in self._watch_numbers if (name := f"watch {number}") not in taken)
         rule = RuleText(Span(Source("<watch>", query), 0, len(query)), name)
@@ -312,7 +312,7 @@ class Core:
     # Stopping and starting again
 
     async def close(self) -> None:
-        """Stops drivers and timers, and sees the calls through: all if that is quick, the newest in any case."""
+        """Stops drivers and timers, and sees calls through: all if that is quick, the newest always."""
         limit_s = self.settings.close_limit_s
         try:
             if not self.closed:

@@ -162,7 +162,7 @@ class Simulation:
     ) -> None:
         """Makes an action, `publish` or an `@effect` of a node raise `ActionError` instead of running.
 
-        That lasts for `times` calls, or until `mend`. With `hang`, an action waits out its time limit instead.
+        That lasts for `times` calls, or until `mend`. With `hang`, an action waits out its time limit.
         It works too for an action that is only declared in the model. Raises `InputError` for a wrong name.
         """
         kind = self.engine.site.find(node)[0].kind
