@@ -57,7 +57,7 @@ def coerce(kind: Kind, raw: object) -> Value:
         if kind in ("text", "event"):
             return _checked_text(raw)
     elif isinstance(raw, time) and kind == "clock" and raw.tzinfo is None:
-        return raw
+        return time(raw.hour, raw.minute, raw.second)
     raise InputError(f"expected {DESCRIBED[kind]}, not {brief(raw)}")
 
 
@@ -108,7 +108,7 @@ def format_value(value: Value) -> str:
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
     if isinstance(value, time):
-        return value.isoformat("auto" if value.second or value.microsecond else "minutes")
+        return value.isoformat("auto" if value.second else "minutes")
     return repr(value + 0.0).removesuffix(".0")  # Adding zero turns -0 into 0.
 
 

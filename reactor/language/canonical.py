@@ -1,0 +1,65 @@
+"""One spelling for each meaning, whatever the spaces, comments and spare parentheses.
+
+Saved state is filed under this text, so changing how it is written changes the snapshot format.
+"""
+
+from reactor.language import syntax
+from reactor.site.values import format_duration, format_name, format_value
+
+
+def canonical(expression: syntax.Expression) -> str:
+    match expression:
+        case syntax.Literal():
+            return format_value(expression.value)
+        case syntax.Own():
+            return format_name(expression.attribute)
+        case syntax.Origin():
+            return f"$.{format_name(expression.attribute)}"
+        case syntax.Operation(signs=("known",), operands=(operand,)):
+            return f"known({canonical(operand)})"
+        case syntax.Operation(signs=(sign,), operands=(operand,)):
+            return f"({sign}{canonical(operand)})"
+        case syntax.Operation(signs=signs, operands=(first, *rest)):
+            tail = "".join(f" {sign} {canonical(part)}" for sign, part in zip(signs, rest, strict=True))
+            return f"({canonical(first)}{tail})"
+        case syntax.Held():
+            return f"({canonical(expression.condition)}, {format_duration(expression.duration_ms)})"
+        case syntax.Recent():
+            return f"recent({canonical(expression.condition)}, {format_duration(expression.duration_ms)})"
+        case syntax.Latch():
+            return f"({canonical(expression.trigger)} until {canonical(expression.release)})"
+        case syntax.Sequence():
+            limit = f", {format_duration(expression.limit_ms)}" if expression.limit_ms else ""
+            return f"({'; '.join(map(canonical, expression.stages))}{limit})"
+        case syntax.Path():
+            return ("/" if expression.absolute else "") + "/".join(map(_step, expression.steps))
+        case syntax.Access():
+            return f"{canonical(expression.path)}.{_call(expression.call)}"
+        case syntax.Read():
+            argument = "" if expression.argument is None else canonical(expression.argument)
+            return f"{canonical(expression.path)}.{expression.function}({argument})"
+    raise AssertionError(expression)
+
+
+def canonical_query(rule: syntax.Rule) -> str:
+    """The query of a rule that is parsed and not yet checked."""
+    return (
+        canonical(rule.selection)
+        + (f":{canonical(rule.each)}" if rule.each else "")
+        + (f".{_call(rule.call)}" if rule.call else "")
+        + (f" else {_call(rule.otherwise)}" if rule.otherwise else "")
+    )
+
+
+def _step(step: syntax.Step) -> str:
+    return format_name(step.name) + "".join(f"{{{canonical(condition)}}}" for condition in step.filters)
+
+
+def _call(call: syntax.Call) -> str:
+    if call.arguments is None:
+        return format_name(call.name)
+    arguments = (
+        ("" if argument.label is None else f"{format_name(argument.label)} = ") + canonical(argument.value)
+        for argument in call.arguments
+    )
+    return f"{format_name(call.name)}({', '.join(arguments)})"

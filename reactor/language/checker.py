@@ -1,0 +1,142 @@
+"""Checks a whole rule: its selections, what it reports, and its actions against their signatures."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from reactor.base.errors import LoadError, suggest
+from reactor.language import syntax
+from reactor.language.expressions import ExpressionChecker, mismatch_hint, plain
+from reactor.language.scope import WHOLE_SITE, Scope
+from reactor.site.routes import Router
+from reactor.site.schema import AGGREGATES, RESERVED_CALLS, Action, NodeType
+from reactor.site.tree import Site
+from reactor.site.values import DESCRIBED, Kind, a, format_name
+
+
+def check_rule(
+    rule: syntax.Rule, site: Site, router: Router, known_nodes: Mapping[str, str] | None = None
+) -> syntax.Rule:
+    """The rule with its names settled. Raises `LoadError` with all its mistakes.
+
+    `known_nodes` is the `nodes` of an earlier check, for a rule that is running already.
+    """
+    checker = _RuleChecker(site, router, known_nodes)
+    checked = checker.rule(rule)
+    if checker.mistakes:
+        raise LoadError(sorted(checker.mistakes, key=lambda mistake: mistake.span.start))
+    return checked
+
+
+class _RuleChecker(ExpressionChecker):
+    def rule(self, rule: syntax.Rule) -> syntax.Rule:
+        selection, targets = self.path(rule.selection, WHOLE_SITE)
+        rule = replace(rule, selection=selection, nodes=self.nodes)
+        origin = None
+        if rule.each is not None and targets is not None:
+            origin = targets.type
+            each, targets = self.path(rule.each, targets)
+            rule = replace(rule, each=each)
+        if targets is None:
+            return rule
+        call = rule.call
+        if call is not None and call.arguments is not None and call.name not in (*AGGREGATES, "get"):
+            scope = replace(targets, origin=origin)
+            otherwise = rule.otherwise and self._action(rule.otherwise, scope)
+            return replace(rule, call=self._action(call, scope), otherwise=otherwise)
+        mistakes_before = len(self.mistakes)
+        read = None if call is None else self.read(call.span, rule.each or selection, targets, call)
+        if len(self.mistakes) == mistakes_before:
+            if rule.otherwise is not None:
+                self.fault(rule.otherwise.span, "`else` needs an action before it, as in `on() else off()`")
+            if rule.each is not None and (read is None or read.function == "get"):
+                self.fault(
+                    (call or rule.each).span,
+                    "`A:B` needs an aggregate or an action, as in `A:B.count()`; to select, write `A/B`",
+                )
+        return replace(rule, call=None, read=read)
+
+    def _action(self, call: syntax.Call, scope: Scope) -> syntax.Call:
+        node_type = self._types[scope.type]
+        signature = node_type.actions.get(call.name)
+        arguments = call.arguments or ()
+        if signature is None and call.name != "set":
+            self._unknown_action(call, node_type)
+        elif call.arguments is None:
+            self.fault(call.span, f"an action needs parentheses: `{format_name(call.name)}()`")
+            return call
+        elif signature is not None and (named := _named_argument(arguments, signature, node_type)):
+            self.fault(named.span, "an action's arguments go in order, without names; write only the value")
+            return call
+        typed = [self.expression(argument.value, scope) for argument in arguments]
+        arguments = tuple(
+            replace(argument, value=value, kind=kind)
+            for argument, (value, kind) in zip(arguments, typed, strict=True)
+        )
+        if call.name == "set":
+            self._set(call, arguments, node_type)
+        elif signature is not None:
+            self._against(signature, call, arguments)
+        return replace(call, arguments=arguments)
+
+    def _unknown_action(self, call: syntax.Call, node_type: NodeType) -> None:
+        owners = [other.name for other in self._types.values() if call.name in other.actions]
+        if node_type.kind_of(call.name):
+            hint = f"; to read the attribute, write `.{format_name(call.name)}` without parentheses"
+        elif owners:
+            hint = f"; {a(owners[0])} has, so try `/{format_name(owners[0])}.{format_name(call.name)}(...)`"
+        else:
+            hint = suggest(call.name, [*node_type.actions, *(n for n in RESERVED_CALLS if n != call.name)])
+        self.fault(call.span, f"{a(node_type.name)} has no action `{call.name}`{hint}")
+
+    def _against(self, signature: Action, call: syntax.Call, arguments: tuple[syntax.Argument, ...]) -> None:
+        parameters = signature.parameters
+        names = [p.name if p.required else f"[{p.name}]" for p in parameters]
+        shape = f"`{call.name}({', '.join([*names, '...'] if signature.rest else names)})`"
+        missing = [p.name for p in parameters[len(arguments) :] if p.required]
+        if missing:
+            self.fault(call.span, f"the argument `{missing[0]}` is missing; the action is {shape}")
+        for index, argument in enumerate(arguments):
+            parameter = parameters[index] if index < len(parameters) else signature.rest
+            if parameter is None:
+                self.fault(argument.span, f"too many arguments; the action is {shape}")
+                return
+            if parameter.kinds:
+                self._fits(argument, parameter.kinds, f"`{parameter.name}` of {shape}")
+
+    def _set(self, call: syntax.Call, arguments: tuple[syntax.Argument, ...], node_type: NodeType) -> None:
+        if not arguments:
+            self.fault(call.span, "`set` needs something to write, as in `set(attribute = value)`")
+        written: set[str] = set()
+        for argument in arguments:
+            key = str(argument.label)
+            if key in written:
+                self.fault(argument.span, f"`{key}` is set twice; keep one")
+            elif key in node_type.attributes:
+                self._fits(argument, (node_type.attributes[key].kind,), f"`{key}`")
+            elif key in node_type.parents:
+                self._fits(argument, ("text",), f"the link `{key}`")
+            else:
+                self.fault(argument.span, node_type.cannot_write(key))
+            written.add(key)
+
+    def _fits(self, argument: syntax.Argument, kinds: tuple[Kind, ...], receiver: str) -> None:
+        if argument.kind is not None and plain(argument.kind) not in map(plain, kinds):
+            wanted = " or ".join(DESCRIBED[kind] for kind in kinds)
+            hint = mismatch_hint(argument.value, kinds[0])
+            self.fault(
+                argument.value.span, f"{receiver} takes {wanted}, not {DESCRIBED[argument.kind]}{hint}"
+            )
+
+
+def _named_argument(
+    arguments: tuple[syntax.Argument, ...], signature: Action, node_type: NodeType
+) -> syntax.Argument | None:
+    """An argument written `level = 5`, as in Python. If `level` is an attribute too, it is a comparison."""
+    names = {parameter.name for parameter in signature.parameters} - set(node_type.attributes)
+    for argument in arguments:
+        match argument.value:
+            case syntax.Operation(signs=("=",), operands=(syntax.Path() as word, _)) if (
+                word.span.text in names
+            ):
+                return argument
+    return None

@@ -1,0 +1,290 @@
+"""A recursive-descent parser for one rule. It stops at the rule's first syntax mistake."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from reactor.base.errors import InputError, LoadError, Span, closest, mistake_at
+from reactor.base.limits import MAX_NESTING, MAX_PATH_STEPS, MAX_RULE_CHARS
+from reactor.language import syntax
+from reactor.language.rules import RuleText
+from reactor.language.syntax import Expression
+from reactor.language.tokens import DIVIDE, Token, tokenize
+from reactor.site.schema import AGGREGATES
+from reactor.site.values import check_name, parse_duration
+
+COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
+_WORDS_FOR_SIGNS = {"and": "&", "or": "|", "not": "!", "then": ";", "is": "="}
+
+
+def parse_rule(text: RuleText) -> syntax.Rule:
+    """Raises `LoadError`."""
+    span = text.span
+    if span.end - span.start > MAX_RULE_CHARS:
+        raise mistake_at(
+            Span(span.source, span.start, span.start + 1),
+            f"this rule is longer than the limit of {MAX_RULE_CHARS:,} characters; split it with `set`",
+        )
+    return _Parser(span).rule(text.name)
+
+
+class _Parser:
+    def __init__(self, span: Span) -> None:
+        self._tokens = list(tokenize(span))
+        self._at = 0
+        self._depth = 0
+
+    def rule(self, name: str | None) -> syntax.Rule:
+        first = self._next
+        if name is None:
+            if first.kind != "name" or self._tokens[1].kind != "=":
+                raise mistake_at(
+                    first.span,
+                    "a rule starts with its name, as in `cold = room{temp < 18}`; "
+                    "to continue the rule above, indent this line",
+                )
+            name, self._at = str(first.value), 2
+        try:
+            check_name(name)
+        except InputError as error:
+            raise mistake_at(first.span, str(error)) from None
+        selection = self._path()
+        each = self._path() if self._accept(":") else None
+        call = self._call() if self._accept(".") else None
+        otherwise = self._call() if self._accept("else") else None
+        if self._next.kind != "end":
+            raise self._unexpected("the end of the rule", self._trailing_hint())
+        return syntax.Rule(first.span, name, selection, each, call, otherwise)
+
+    def _trailing_hint(self) -> str:
+        kind = self._next.kind
+        if kind == "name" and self._tokens[self._at + 1].kind == "=":
+            return "an indented line continues the rule above, so start a new rule at the margin"
+        if kind == DIVIDE:
+            return "a `/` followed by a space divides; for a step, remove the space"
+        if kind in (*COMPARISONS, "&", "|", ";", "until"):
+            return "a condition goes in braces, as in `room{temp < 18}`"
+        if kind in ("+", "-", "*"):
+            return "arithmetic goes inside `get`, as in `room.get(temp - target)`"
+        if kind == ":":
+            return "a rule can have one `:`, before its aggregate or action"
+        return ""
+
+    # Tokens
+
+    @property
+    def _next(self) -> Token:
+        return self._tokens[self._at]
+
+    def _take(self) -> Token:
+        self._at += 1
+        return self._tokens[self._at - 1]
+
+    def _accept(self, *kinds: str) -> Token | None:
+        return self._take() if self._next.kind in kinds else None
+
+    def _expect(self, kind: str, wanted: str = "", hint: str = "") -> Token:
+        if self._next.kind != kind:
+            raise self._unexpected(wanted or f"`{kind}`", hint)
+        return self._take()
+
+    def _since(self, first: Token) -> Span:
+        return first.span.to(self._tokens[self._at - 1].span)
+
+    def _unexpected(self, wanted: str, hint: str = "") -> LoadError:
+        token = self._next
+        word = token.span.text
+        if word.lower() in _WORDS_FOR_SIGNS:
+            hint = f"write `{_WORDS_FOR_SIGNS[word.lower()]}` for `{word}`"
+        elif token.kind == "name" and (keyword := closest(word, ("until", "else"))):
+            hint = hint or f"did you mean `{keyword}`?"
+        elif word == "for":
+            hint = "a hold is written `(CONDITION, 5min)`"
+        found = "the rule ends here" if token.kind == "end" else f"found `{word[:40]}`"
+        return mistake_at(token.span, f"expected {wanted}, but {found}{'; ' + hint if hint else ''}")
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            message = f"this is nested deeper than the limit of {MAX_NESTING} levels; split it with `set`"
+            raise mistake_at(self._tokens[self._at - 1].span, message)
+        yield
+        self._depth -= 1
+
+    # Paths
+
+    def _path(self) -> syntax.Path:
+        first = self._next
+        absolute = self._accept("/") is not None
+        steps = [self._step("")]
+        while self._accept("/"):
+            if len(steps) == MAX_PATH_STEPS:
+                raise mistake_at(self._next.span, f"a path may have at most {MAX_PATH_STEPS} steps")
+            steps.append(self._step("to divide, put a space after the `/`"))
+        return syntax.Path(self._since(first), absolute, tuple(steps))
+
+    def _step(self, hint: str) -> syntax.Step:
+        if self._next.kind in ("end", DIVIDE):
+            hint = "remove the space after the `/`" if self._next.kind == DIVIDE else ""
+        name = self._expect("name", "a type or a node's name", hint)
+        filters = []
+        while self._accept("{"):
+            with self._nested():
+                filters.append(self._sequence())
+            comma = "a hold goes in parentheses, as in `{(open, 5min)}`, and decimals take a point"
+            self._expect("}", hint=comma if self._next.kind == "," else "")
+        return syntax.Step(name.span, str(name.value), tuple(filters))
+
+    def _call(self) -> syntax.Call:
+        name = self._expect("name", "an attribute, aggregate or action")
+        if not self._accept("("):
+            return syntax.Call(name.span, str(name.value), None)
+        arguments: list[syntax.Argument] = []
+        with self._nested():
+            while not self._accept(")"):
+                if arguments:
+                    self._expect(",", "`,` or `)`")
+                arguments.append(self._argument(labelled=name.value == "set"))
+        return syntax.Call(name.span, str(name.value), tuple(arguments))
+
+    def _argument(self, *, labelled: bool) -> syntax.Argument:
+        first = self._next
+        if not labelled:
+            value = self._sequence()
+            return syntax.Argument(value.span, None, value)
+        example = "write `set(attribute = value)`"
+        self._expect("name", "an attribute", example)
+        self._expect("=", hint=example)
+        null = self._accept("null")
+        value = syntax.Literal(null.span, None) if null else self._sequence()
+        return syntax.Argument(first.span, str(first.value), value)
+
+    # Conditions, from the loosest sign to the tightest
+
+    def _sequence(self) -> Expression:
+        first = self._next
+        stages = [self._latch()]
+        while self._accept(";"):
+            stages.append(self._latch())
+            if isinstance(stages[-1], syntax.Held) and not stages[-1].duration_ms:
+                raise mistake_at(stages[-1].span, "a hold in a later stage must be longer than zero")
+        return stages[0] if len(stages) == 1 else syntax.Sequence(self._since(first), tuple(stages))
+
+    def _latch(self) -> Expression:
+        first = self._next
+        trigger = self._either()
+        if not self._accept("until"):
+            return trigger
+        release = self._either()
+        if self._next.kind == "until":
+            raise mistake_at(self._next.span, "`until` does not chain; write `(A until B) until C`")
+        return syntax.Latch(self._since(first), trigger, release)
+
+    def _chain(self, operand: Callable[[], Expression], *kinds: str) -> Expression:
+        first = self._next
+        signs, operands = [], [operand()]
+        while sign := self._accept(*kinds):
+            signs.append(sign.span.text)
+            operands.append(operand())
+        return syntax.Operation(self._since(first), tuple(signs), tuple(operands)) if signs else operands[0]
+
+    def _prefixed(self, kind: str, operand: Callable[[], Expression]) -> Expression:
+        sign = self._accept(kind)
+        if sign is None:
+            return operand()
+        with self._nested():
+            inner = self._prefixed(kind, operand)
+        return syntax.Operation(self._since(sign), (kind,), (inner,))
+
+    def _either(self) -> Expression:
+        return self._chain(self._both, "|")
+
+    def _both(self) -> Expression:
+        return self._chain(lambda: self._prefixed("!", self._comparison), "&")
+
+    def _comparison(self) -> Expression:
+        first = self._next
+        left = self._sum()
+        sign = self._accept(*COMPARISONS)
+        if sign is None:
+            return left
+        right = self._sum()
+        if self._next.kind in COMPARISONS:
+            raise mistake_at(self._next.span, "comparisons do not chain; write `a < b & b < c`")
+        return syntax.Operation(self._since(first), (sign.kind,), (left, right))
+
+    def _sum(self) -> Expression:
+        return self._chain(self._product, "+", "-")
+
+    def _product(self) -> Expression:
+        return self._chain(lambda: self._prefixed("-", self._primary), "*", DIVIDE)
+
+    def _primary(self) -> Expression:
+        first = self._next
+        if self._accept("literal"):
+            return syntax.Literal(first.span, first.value)
+        if self._accept("$"):
+            self._expect(".", hint="write `$.attribute`")
+            name = self._expect("name", "an attribute")
+            return syntax.Origin(self._since(first), str(name.value))
+        if self._accept("("):
+            with self._nested():
+                return self._parenthesised(first)
+        if first.kind == "null":
+            raise mistake_at(
+                first.span, "nothing equals `null`; write `!known(x)` to ask for a missing value"
+            )
+        if first.kind == "duration":
+            raise mistake_at(first.span, "a duration is not a value; a hold is written `(CONDITION, 5min)`")
+        following = self._tokens[self._at + 1].kind if first.kind == "name" else ""
+        if first.kind not in ("name", "/") or (first.span.text == "not" and following in ("name", "(")):
+            raise self._unexpected("a value or a condition")
+        if following == "(":
+            return self._function()
+        path = self._path()
+        if not self._accept("."):
+            return path
+        call = self._call()
+        return syntax.Access(self._since(first), path, call)
+
+    def _parenthesised(self, opening: Token) -> Expression:
+        first = self._next
+        inner = self._sequence()
+        if not self._accept(","):
+            self._expect(")")
+            return inner
+        duration_span, duration_ms = self._next.span, self._duration()
+        self._expect(")")
+        # A sequence that came in parentheses of its own begins after them.
+        if isinstance(inner, syntax.Sequence) and inner.span.start == first.span.start and not inner.limit_ms:
+            if not duration_ms:
+                raise mistake_at(duration_span, "a sequence's time limit must be longer than zero")
+            return replace(inner, span=self._since(opening), limit_ms=duration_ms)
+        return syntax.Held(self._since(opening), inner, duration_ms)
+
+    def _function(self) -> Expression:
+        name = self._take()
+        if name.value not in ("known", "recent"):
+            likely = closest(str(name.value), ("known", "recent"))
+            hint = f"did you mean `{likely}`?" if likely else "the functions are `known` and `recent`"
+            if name.value in AGGREGATES:
+                hint = f"an aggregate follows a path, as in `TYPE.{name.value}(...)`"
+            raise mistake_at(name.span, f"there is no function `{name.value}`; {hint}")
+        self._take()
+        with self._nested():
+            operand = self._sequence()
+        if name.value == "known":
+            self._expect(")")
+            return syntax.Operation(self._since(name), ("known",), (operand,))
+        self._expect(",", hint="write `recent(CONDITION, 1h)`")
+        duration_ms = self._duration()
+        self._expect(")")
+        return syntax.Recent(self._since(name), operand, duration_ms)
+
+    def _duration(self) -> int:
+        token = self._expect("duration", "a duration", "write it like 500ms, 10s, 5min, 1h30min or 2d")
+        try:
+            return parse_duration(token.span.text)
+        except InputError as error:
+            raise mistake_at(token.span, str(error)) from None

@@ -1,0 +1,194 @@
+"""The syntax tree.
+
+The parser cannot tell an attribute from a type, or an aggregate from an action, so it leaves each as a `Path`
+or an `Access`. The checker returns a tree in which those are settled: `Own` and `Read` appear, `Access` is
+gone, and every step knows its type and its routes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from reactor.base.errors import Span
+from reactor.site.routes import Hop
+from reactor.site.values import Kind, Value
+
+
+@dataclass(frozen=True)
+class Literal:
+    span: Span
+    value: Value
+
+
+@dataclass(frozen=True)
+class Own:
+    """An attribute of the node at hand."""
+
+    span: Span
+    attribute: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`$.attribute`: an attribute of the node left of `:`."""
+
+    span: Span
+    attribute: str
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A form with no memory. `signs` is `!`, `-` or `known` before one operand, or else stands between them.
+
+    A chain such as `a + b - c` is one operation, so a long chain is not a deep tree.
+    """
+
+    span: Span
+    signs: tuple[str, ...]
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Held:
+    span: Span
+    condition: Expression
+    duration_ms: int
+
+
+@dataclass(frozen=True)
+class Recent:
+    span: Span
+    condition: Expression
+    duration_ms: int
+
+
+@dataclass(frozen=True)
+class Latch:
+    span: Span
+    trigger: Expression
+    release: Expression
+
+
+@dataclass(frozen=True)
+class Sequence:
+    span: Span
+    stages: tuple[Expression, ...]
+    limit_ms: int | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """`span` covers the name alone. `hops` lead here from the step before, or from where the path starts."""
+
+    span: Span
+    name: str
+    filters: tuple[Expression, ...]
+    type: str = ""
+    hops: tuple[Hop, ...] = ()
+
+    @property
+    def node(self) -> str | None:
+        """The node that a checked step names, if it does not name a type."""
+        return None if self.name == self.type else self.name
+
+
+@dataclass(frozen=True)
+class Path:
+    """`absolute` means that it starts from the whole site; before checking, that it has a leading `/`."""
+
+    span: Span
+    absolute: bool
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class Argument:
+    """`label` is the `attr` of `attr = EXPR`. The checker fills in `kind`."""
+
+    span: Span
+    label: str | None
+    value: Expression
+    kind: Kind | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """What follows a dot or `else`. `span` covers the name; `arguments` is `None` without parentheses."""
+
+    span: Span
+    name: str
+    arguments: tuple[Argument, ...] | None
+
+
+@dataclass(frozen=True)
+class Access:
+    span: Span
+    path: Path
+    call: Call
+
+
+@dataclass(frozen=True)
+class Read:
+    """`path.get(argument)`, which `path.attribute` is short for, or an aggregate."""
+
+    span: Span
+    path: Path
+    function: str
+    argument: Expression | None
+    kind: Kind | None
+
+
+Expression: TypeAlias = (
+    Literal | Own | Origin | Operation | Held | Recent | Latch | Sequence | Path | Access | Read
+)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`name = selection:each.call else otherwise`, of which only the selection is required.
+
+    Checking moves a `call` that is no action to `read`, and notes in `nodes` the type of each node named.
+    """
+
+    span: Span
+    name: str
+    selection: Path
+    each: Path | None = None
+    call: Call | None = None
+    otherwise: Call | None = None
+    read: Read | None = None
+    nodes: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def target(self) -> Step:
+        """The step whose nodes are read or called."""
+        return (self.each or self.selection).steps[-1]
+
+
+def parts(expression: Expression) -> tuple[Expression, ...]:
+    """The operands that are judged on the same node. What lies inside a path is not among them."""
+    match expression:
+        case Operation():
+            return expression.operands
+        case Held() | Recent():
+            return (expression.condition,)
+        case Latch():
+            return (expression.trigger, expression.release)
+        case Sequence():
+            return expression.stages
+        case _:
+            return ()
+
+
+def outside_paths(expression: Expression) -> Iterator[Expression]:
+    yield expression
+    for part in parts(expression):
+        yield from outside_paths(part)
+
+
+def own_attributes(expression: Expression) -> tuple[str, ...]:
+    """The node's writable attributes that a checked expression names outside any path."""
+    named = {part.attribute for part in outside_paths(expression) if isinstance(part, Own)}
+    return tuple(sorted(named - {"name"}))
