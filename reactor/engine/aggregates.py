@@ -1,0 +1,194 @@
+"""Running aggregates. A result depends only on the values now present, never on those that came and went."""
+
+from math import fsum, isfinite, isqrt
+from typing import Any
+
+from sortedcontainers import SortedList
+
+from reactor.site.values import Value
+
+_FEW = 32
+_SCALE_BITS = 1074  # Every float is a whole multiple of 2**-1074.
+
+
+def _scaled(value: float) -> int:
+    numerator, denominator = value.as_integer_ratio()
+    return numerator << (_SCALE_BITS + 1 - denominator.bit_length())
+
+
+def _unscaled(scaled: int, divisor: int = 1) -> float | None:
+    try:
+        return scaled / (divisor << _SCALE_BITS)
+    except OverflowError:
+        return None
+
+
+class Aggregate:
+    """`size` is the number of selected members, which its owner keeps. Only known values are passed in."""
+
+    __slots__ = ("size",)
+
+    def __init__(self) -> None:
+        self.size = 0
+
+    def replace(self, old: Any, new: Any) -> Value:
+        """Takes `old` out and puts `new` in, either of which may be `None`, and returns the result."""
+        raise NotImplementedError
+
+
+class Count(Aggregate):
+    __slots__ = ()
+
+    def replace(self, old: object, new: object) -> Value:
+        return float(self.size)
+
+
+class Only(Aggregate):
+    """The value of the only member."""
+
+    __slots__ = ("_counts",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._counts: dict[Value, int] = {}
+
+    def replace(self, old: Value, new: Value) -> Value:
+        counts = self._counts
+        if old is not None:
+            counts[old] -= 1
+            if not counts[old]:
+                del counts[old]
+        if new is not None:
+            counts[new] = counts.get(new, 0) + 1
+        return next(iter(counts), None) if self.size == 1 else None
+
+
+class Share(Aggregate):
+    __slots__ = ("_known", "_true")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._known = self._true = 0
+
+    def replace(self, old: bool | None, new: bool | None) -> Value:
+        self._known += (new is not None) - (old is not None)
+        self._true += (new is True) - (old is True)
+        return self._true / self.size if self._known else None
+
+
+class Sum(Aggregate):
+    """A few values are added afresh. Many are kept as one exact integer, which rounds to the same result."""
+
+    __slots__ = ("_few", "_known", "_scaled")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._few: list[float] | None = []
+        self._known = self._scaled = 0
+
+    def replace(self, old: float | None, new: float | None) -> float | None:
+        few = self._few
+        if few is None:
+            if old is not None:
+                self._known -= 1
+                self._scaled -= _scaled(old)
+            if new is not None:
+                self._known += 1
+                self._scaled += _scaled(new)
+            return _unscaled(self._scaled) if self._known else None
+        if old is not None:
+            few.remove(old)
+        if new is not None:
+            few.append(new)
+        if len(few) <= _FEW:
+            try:
+                return fsum(few) if few else None
+            except OverflowError:  # That depends on the order of the values; the integer does not.
+                pass
+        self._few, self._known, self._scaled = None, len(few), sum(map(_scaled, few))
+        return _unscaled(self._scaled)
+
+
+class Average(Sum):
+    __slots__ = ()
+
+    def replace(self, old: float | None, new: float | None) -> float | None:
+        total = super().replace(old, new)
+        return None if total is None else total / (self._known if self._few is None else len(self._few))
+
+
+class Deviation(Aggregate):
+    """From exact sums of the values and their squares, so equal values give exactly 0."""
+
+    __slots__ = ("_known", "_squares", "_total")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._known = self._total = self._squares = 0
+
+    def replace(self, old: float | None, new: float | None) -> Value:
+        for sign, value in ((-1, old), (1, new)):
+            if value is not None:
+                scaled = _scaled(value)
+                self._known += sign
+                self._total += sign * scaled
+                self._squares += sign * scaled * scaled
+        if not self._known:
+            return None
+        return _unscaled(isqrt(self._known * self._squares - self._total * self._total), self._known)
+
+
+class Ordered(Aggregate):
+    __slots__ = ("_values",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._values: SortedList[Any] = SortedList()
+
+    def replace(self, old: Value, new: Value) -> Value:
+        if old is not None:
+            self._values.remove(old)
+        if new is not None:
+            self._values.add(new)
+        return self.pick(self._values) if self._values else None
+
+    def pick(self, values: "SortedList[Any]") -> Value:
+        raise NotImplementedError
+
+
+class Minimum(Ordered):
+    __slots__ = ()
+
+    def pick(self, values: "SortedList[Any]") -> Value:
+        least: Value = values[0]
+        return least
+
+
+class Maximum(Ordered):
+    __slots__ = ()
+
+    def pick(self, values: "SortedList[Any]") -> Value:
+        greatest: Value = values[-1]
+        return greatest
+
+
+class Median(Ordered):
+    __slots__ = ()
+
+    def pick(self, values: "SortedList[Any]") -> Value:
+        low: float = values[(len(values) - 1) // 2]
+        high: float = values[len(values) // 2]
+        return (low + high) / 2 if isfinite(low + high) else low / 2 + high / 2
+
+
+BY_FUNCTION: dict[str, type[Aggregate]] = {
+    "get": Only,
+    "count": Count,
+    "share": Share,
+    "sum": Sum,
+    "avg": Average,
+    "stddev": Deviation,
+    "min": Minimum,
+    "max": Maximum,
+    "median": Median,
+}

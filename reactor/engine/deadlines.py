@@ -1,0 +1,48 @@
+"""All timers, as records in one heap.
+
+A deadline only wakes a port, which then judges the node by the time. So a deadline that is no longer needed
+is harmless and is never cancelled, and a later one need not be added while an earlier one is pending: a
+flapping sensor keeps one record, not one for each flap. Snapshots leave deadlines out, since judging the
+saved state sets them again.
+"""
+
+from heapq import heapify, heappop, heappush
+from itertools import count
+from typing import Any
+
+from reactor.engine.ports import Port
+
+
+class Deadlines:
+    def __init__(self) -> None:
+        self.heap: list[tuple[int, int, Timer, int]] = []
+        self._order = count()
+
+    def add(self, due_at_ms: int, timer: "Timer", row: int) -> None:
+        heappush(self.heap, (due_at_ms, next(self._order), timer, row))
+
+    def wake_due(self, now_ms: int) -> None:
+        while self.heap and self.heap[0][0] <= now_ms:
+            due_at_ms, _, timer, row = heappop(self.heap)
+            if timer.pending[row] == due_at_ms:
+                timer.pending[row] = None
+                timer.port.wake(row)
+
+    def forget(self, timer: "Timer") -> None:
+        self.heap[:] = [record for record in self.heap if record[2] is not timer]
+        heapify(self.heap)
+
+
+class Timer:
+    """One operator's deadlines. `pending` is a column that holds each node's earliest."""
+
+    __slots__ = ("_deadlines", "pending", "port")
+
+    def __init__(self, deadlines: Deadlines, port: Port, pending: Any) -> None:
+        self._deadlines, self.port, self.pending = deadlines, port, pending
+
+    def wake_by(self, row: int, due_at_ms: int) -> None:
+        pending = self.pending[row]
+        if pending is None or due_at_ms < pending:
+            self.pending[row] = due_at_ms
+            self._deadlines.add(due_at_ms, self, row)

@@ -1,0 +1,235 @@
+"""The engine: inputs and the time go in, outputs come out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from reactor.base.errors import InputError, mistake_at, suggest
+from reactor.base.limits import MAX_FOLLOW_UPS, MAX_RULES
+from reactor.engine import snapshot
+from reactor.engine.network import Network
+from reactor.engine.observer import ChangeCallback, Observer
+from reactor.engine.outputs import Output
+from reactor.engine.rulebook import Rulebook, name_taken, too_many_rules
+from reactor.language import syntax
+from reactor.language.rules import RuleText
+from reactor.site.changes import Change, Write
+from reactor.site.inputs import check_input
+from reactor.site.model import Model
+from reactor.site.values import format_name, format_value
+
+_EXACT = 2**53
+
+
+class Engine:
+    """Times are whole Unix milliseconds and never decrease.
+
+    Each call that takes a time first runs the deadlines up to it, then its own step, then that step's
+    follow-ups, and returns the outputs of them all in order. A call that raises has changed nothing.
+    """
+
+    def __init__(self, model: Model, now_ms: int = 0) -> None:
+        self._network = network = Network(model.schema, now_ms)
+        self._rulebook = Rulebook(network)
+        self._order: dict[str, int] = {}
+        self._places = count()
+        self._deadlines = network.deadlines.heap
+        self.site = network.site
+        network.apply(model.nodes)
+        network.settle()
+
+    @property
+    def now_ms(self) -> int:
+        return self._network.now_ms
+
+    @property
+    def next_deadline_ms(self) -> int | None:
+        """Without input, nothing happens before this time. It may turn out that nothing happens then."""
+        return self._deadlines[0][0] if self._deadlines else None
+
+    @property
+    def rule_names(self) -> list[str]:
+        return list(self._rulebook.rules)
+
+    @property
+    def rules(self) -> list[syntax.Rule]:
+        """The checked rules, as written."""
+        return [running.compiled.rule for running in self._rulebook.rules.values()]
+
+    # Inputs
+
+    def write(self, now_ms: int, node: str, values: Mapping[str, object]) -> list[Output]:
+        """One step that writes to one node. A single number or bool takes a short way through."""
+        network = self._network
+        table = self.site.nodes.get(node)
+        if table is None or len(values) != 1 or now_ms < network.now_ms:
+            return self.apply(now_ms, [Write(node, values)])
+        value: Any
+        [(attribute, value)] = values.items()
+        slot = network.slots[table].get(attribute)
+        if type(value) is int and -_EXACT < value < _EXACT:
+            value = float(value)
+        if slot is None or type(value) is not slot.plain_type or value - value:  # NaN or infinity.
+            return self.apply(now_ms, [Write(node, values)])
+        earlier = self.advance(now_ms) if self._deadlines and self._deadlines[0][0] <= now_ms else None
+        network.now_ms = now_ms
+        network.write_alone(slot, table.rows[node], value)
+        outputs = network.settle()
+        if len(outputs) > 1 or network.needs_follow_up:
+            outputs = self._conclude(outputs)
+        return earlier + outputs if earlier else outputs
+
+    def apply(self, now_ms: int, changes: Sequence[Change]) -> list[Output]:
+        """One step of writes, additions and removals. Raises `InputError`."""
+        checked = check_input(self.site, changes)
+        outputs = self.advance(now_ms)
+        self._network.apply(checked)
+        return outputs + self._step()
+
+    def advance(self, now_ms: int) -> list[Output]:
+        """Lets time pass. Each deadline runs at its own instant."""
+        self._check_time(now_ms)
+        network, outputs = self._network, []
+        while self._deadlines and self._deadlines[0][0] <= now_ms:
+            network.now_ms = self._deadlines[0][0]
+            network.deadlines.wake_due(network.now_ms)
+            outputs += self._step()
+        network.now_ms = now_ms
+        return outputs
+
+    def resume(self, now_ms: int, changes: Sequence[Change] = ()) -> list[Output]:
+        """The one step after downtime: the fresh values, with every missed deadline judged now."""
+        checked = check_input(self.site, changes)
+        self._check_time(now_ms)
+        self._network.now_ms = now_ms
+        self._network.deadlines.wake_due(now_ms)
+        self._network.apply(checked)
+        return self._step()
+
+    def observe(self, type_name: str, callback: ChangeCallback) -> None:
+        """Has `callback` told, inside each step, of every net change and press on the nodes of a type."""
+        Observer(self._network, type_name, callback)
+        self._network.settle()
+
+    # Rules
+
+    def load(self, now_ms: int, rules: Sequence[RuleText]) -> list[Output]:
+        """Makes these the rules. Those that run already keep what they can. Raises `LoadError`."""
+        rulebook = self._rulebook
+        compiled = {each.rule.name: each for each in rulebook.compile_all(rules)}
+        outputs = self.advance(now_ms)
+        owed = {name: running.report.owed() for name, running in rulebook.rules.items()}
+        for name in owed.keys() - compiled.keys():
+            rulebook.stop(name)
+        past = object()
+        for each in compiled.values():
+            rulebook.start(each, lambda _: past)
+        rulebook.reorder(compiled)
+        self._order = {name: next(self._places) for name in compiled}
+        settled = self._network.settle()
+        paid = {(output.rule, output.node) for output in settled if output.is_else}
+        for name, nodes in owed.items():
+            still = set(rulebook.rules[name].report.owed()) if name in compiled else set()
+            outputs += self._unpaid(name, [n for n in nodes if n not in still and (name, n) not in paid])
+        return outputs + self._conclude(settled)
+
+    def add_rule(self, now_ms: int, rule: RuleText, *, actions: bool = True) -> list[Output]:
+        """Loads one more rule, after the others. Raises `LoadError`."""
+        rulebook = self._rulebook
+        compiled = rulebook.compile(rule)
+        name, call = compiled.rule.name, compiled.rule.call
+        if name in rulebook.rules:
+            raise name_taken(compiled.rule, rulebook.rules[name].compiled.rule)
+        if len(rulebook.rules) >= MAX_RULES:
+            raise too_many_rules(rule)
+        if call is not None and not actions:
+            raise mistake_at(call.span, f"a query only looks and cannot call `{call.name}`; add it as a rule")
+        outputs = self.advance(now_ms)
+        past = object()
+        rulebook.start(compiled, lambda _: past)
+        self._order[name] = next(self._places)
+        return outputs + self._step()
+
+    def drop_rule(self, now_ms: int, name: str) -> list[Output]:
+        """Stops a rule, which calls nothing more. Raises `InputError`."""
+        if name not in self._order:
+            raise InputError(f"there is no rule `{name}`{suggest(str(name), self._order)}")
+        outputs = self.advance(now_ms)
+        outputs += self._unpaid(name, self._rulebook.rules[name].report.owed())
+        self._rulebook.stop(name)
+        del self._order[name]
+        return outputs
+
+    # Saving
+
+    def snapshot(self) -> bytes:
+        return snapshot.save(self._network, self._rulebook)
+
+    @classmethod
+    def restore(cls, model: Model, data: bytes) -> Engine:
+        """The engine as it was. The model gives the types; the nodes and rules come from the snapshot."""
+        saved = snapshot.decode(data)
+        engine = cls(Model(model.schema, ()), saved.now_ms)
+        snapshot.restore(saved, engine._network, engine._rulebook)
+        engine._order = {name: next(engine._places) for name in engine._rulebook.rules}
+        if news := engine._network.settle():
+            raise InputError(f"the snapshot does not fit this model: it would report `{news[0]}`")
+        return engine
+
+    # Steps
+
+    def _check_time(self, now_ms: int) -> None:
+        if now_ms < self.now_ms:
+            raise InputError(
+                f"time cannot go back, and this is {self.now_ms - now_ms} ms before the last step"
+            )
+
+    def _step(self) -> list[Output]:
+        return self._conclude(self._network.settle())
+
+    def _conclude(self, outputs: list[Output]) -> list[Output]:
+        """Orders a step's outputs, and runs its follow-ups."""
+        network = self._network
+        outputs.sort(key=self._position)
+        latest, setters, follow_ups = outputs, set[str](), 0
+        while network.needs_follow_up:
+            sets = [output for output in latest if output.action == "set"]
+            if follow_ups:
+                setters.update(output.rule for output in sets)
+            if follow_ups == MAX_FOLLOW_UPS and sets:
+                outputs.append(self._loop_found(sets[0].rule, setters))
+            network.begin_follow_up()
+            if follow_ups < MAX_FOLLOW_UPS:
+                network.apply([self._as_write(output, outputs) for output in sets])
+            follow_ups += 1
+            latest = sorted(network.settle(), key=self._position)
+            outputs += latest
+        return outputs
+
+    def _position(self, output: Output) -> tuple[bool, int, str, str, bool]:
+        # A name has two outputs only if its node was replaced, and then the one that leaves comes first.
+        arrives = output.kind == "enter" or output.value is not None
+        return not output.is_else, self._order[output.rule], output.node or "", output.origin or "", arrives
+
+    def _as_write(self, call: Output, problems: list[Output]) -> Write:
+        node = str(call.node)
+        parent_types = self.site.nodes[node].kind.parents
+        values = {}
+        for key, value in zip(call.fields, call.args, strict=True):
+            if key in parent_types and value is not None and self.site.type_of(str(value)) != key:
+                message = f"{format_name(node)} was not moved: there is no {key} {format_value(value)}"
+                problems.append(Output(self.now_ms, call.rule, "problem", node, message))
+            else:
+                values[key] = value
+        return Write(node, values)
+
+    def _loop_found(self, rule: str, setters: set[str]) -> Output:
+        names = ", ".join(map(format_name, sorted(setters, key=self._order.__getitem__)))
+        message = f"a loop of `set` calls was cut after {MAX_FOLLOW_UPS} follow-ups; the rules in it: {names}"
+        return Output(self.now_ms, rule, "problem", None, message)
+
+    def _unpaid(self, rule: str, nodes: list[str]) -> list[Output]:
+        message = f"its `else` will not be called on {', '.join(map(format_name, nodes))}"
+        return [Output(self.now_ms, rule, "problem", None, message)] if nodes else []

@@ -1,0 +1,184 @@
+"""The site with everything that listens to it, and the work of the step in progress."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from heapq import heappop
+from itertools import count
+from typing import Any, TypeAlias
+
+from reactor.engine.deadlines import Deadlines
+from reactor.engine.outputs import Output
+from reactor.engine.ports import Port, Readers
+from reactor.site.changes import Add, Change, Remove
+from reactor.site.schema import Schema
+from reactor.site.tree import SITE, Link, Site, Table
+from reactor.site.values import AT_REST, Value
+
+LinkHook: TypeAlias = Callable[[int, int, int], None]
+"""Called with child, parent and 1 or -1, just after that link was made or cut."""
+
+
+class Slot:
+    """One attribute of one type. `written_in` holds the number of the step that last wrote each node."""
+
+    __slots__ = ("changed", "kind", "plain_type", "repeated", "values", "written_in")
+
+    def __init__(self, table: Table, attribute: str) -> None:
+        self.kind = table.kind.attributes[attribute].kind
+        self.plain_type = {"number": float, "bool": bool}.get(self.kind)
+        self.values = table.values[attribute]
+        self.written_in: list[int] = table.new_column(0)
+        self.changed = Readers(table.names)
+        self.repeated = Readers(table.names)
+
+
+class Sparse(dict[int, Any]):
+    """A column for the one node that bears a name."""
+
+    def __init__(self, default: object) -> None:
+        self.default = default
+
+    def __missing__(self, row: int) -> object:
+        return self.default
+
+
+class Network:
+    def __init__(self, schema: Schema, now_ms: int) -> None:
+        self.site = Site(schema)
+        self.now_ms = now_ms
+        self.step = 1
+        self.deadlines = Deadlines()
+        self.queue: list[tuple[int, Port]] = []
+        self.outputs: list[Output] = []
+        self.needs_follow_up = False
+
+        tables = self.site.tables.values()
+        links = [link for table in tables for link in table.up.values()]
+        self.slots = {table: {name: Slot(table, name) for name in table.values} for table in tables}
+        self.come_and_go = {table: Readers(table.names) for table in tables}
+        self.moved = {link: Readers(link.below.names) for link in links}
+        self.link_hooks: dict[Link, list[LinkHook]] = {link: [] for link in links}
+        self.sparse: dict[tuple[Table, str], dict[int, Sparse]] = {}
+
+        self._ranks = count()
+        self._pressed: list[tuple[Slot, int]] = []
+        self._in_follow_up: list[tuple[Port, Hashable]] = []
+        self._removed: list[tuple[Table, int]] = []
+
+    def new_port(self, run: Callable[[Any], None]) -> Port:
+        return Port(next(self._ranks), run, self.queue)
+
+    def wake_in_follow_up(self, port: Port, item: Hashable) -> None:
+        """For a reader of a pressed event, which `set` may press again with no change to be seen."""
+        self._in_follow_up.append((port, item))
+
+    # Changing the site
+
+    def apply(self, changes: Iterable[Change]) -> None:
+        """Applies checked changes. Links come last, since they may name a node that is added later."""
+        moves: list[tuple[Link, int, Any]] = []
+        for change in changes:
+            if isinstance(change, Add):
+                table, row = self._add(change.node, change.type)
+            else:
+                table, row = self.site.find(change.node)
+            if isinstance(change, Remove):
+                self._remove(table, row)
+                continue
+            slots = self.slots[table]
+            values: Mapping[str, Any] = change.values
+            for key, value in values.items():
+                if key in slots:
+                    self._write(slots[key], row, value)
+                else:
+                    moves.append((table.up[key], row, value))
+        for link, row, parent in moves:
+            if link.below.alive[row]:
+                self._move(link, row, link.above.rows.get(parent))
+
+    def write_alone(self, slot: Slot, row: int, value: Value) -> None:
+        """`apply` for a step that consists of one write, which is not a press."""
+        readers = slot.repeated if slot.values[row] == value else slot.changed
+        slot.values[row] = value
+        slot.written_in[row] = self.step
+        for run in readers.alone:
+            run(row)
+        if readers.by_name:
+            readers.notify_by_name(row)
+
+    def begin_follow_up(self) -> None:
+        self.needs_follow_up = False
+        for slot, row in self._pressed:
+            if slot.values[row] != AT_REST:
+                slot.values[row] = AT_REST
+                slot.changed.notify(row)
+        for port, item in self._in_follow_up:
+            port.wake(item)
+        self._pressed.clear()
+        self._in_follow_up.clear()
+
+    def _write(self, slot: Slot, row: int, value: Value) -> None:
+        if slot.kind == "event":
+            if not value:
+                return
+            self._pressed.append((slot, row))
+            self.needs_follow_up = True
+        readers = slot.repeated if slot.values[row] == value else slot.changed
+        slot.values[row] = value
+        slot.written_in[row] = self.step
+        readers.notify(row)
+
+    def _add(self, name: str, type_name: str) -> tuple[Table, int]:
+        table = self.site.nodes[name] = self.site.tables[type_name]
+        row = table.insert(name)
+        self._move(table.up[SITE], row, 0)
+        self.come_and_go[table].notify(row)
+        return table, row
+
+    def _remove(self, table: Table, row: int) -> None:
+        for link in table.down.values():
+            for child in list(link.children(row)):
+                self._move(link, child, None)
+        for link in table.up.values():
+            self._move(link, row, None)
+        del self.site.nodes[table.names[row]]
+        table.retire(row)
+        self._removed.append((table, row))
+        self.come_and_go[table].notify(row)
+
+    def _move(self, link: Link, child: int, parent: int | None) -> None:
+        former = link.parent[child]
+        if former == parent:
+            return
+        if former is not None:
+            link.detach(child, former)
+            for hook in self.link_hooks[link]:
+                hook(child, former, -1)
+        if parent is not None:
+            link.attach(child, parent)
+            for hook in self.link_hooks[link]:
+                hook(child, parent, 1)
+        self.moved[link].notify(child)
+
+    # Ending a step
+
+    def settle(self) -> list[Output]:
+        """Runs all that was woken, ends the step, and returns its outputs in no particular order."""
+        queue = self.queue
+        while queue:
+            port = heappop(queue)[1]
+            dirty, port.dirty = port.dirty, {}
+            run = port.run
+            for item in dirty:
+                run(item)
+        if self._removed:
+            self._release_rows()
+        self.step += 1
+        outputs, self.outputs = self.outputs, []
+        return outputs
+
+    def _release_rows(self) -> None:
+        for table, row in self._removed:
+            for column in self.sparse.get((table, table.names[row]), {}).values():
+                column.pop(row, None)
+            table.release(row)
+        self._removed.clear()

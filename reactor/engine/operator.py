@@ -1,0 +1,116 @@
+"""What all running operators share: columns, ports and subscriptions, and giving them back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from reactor.engine.deadlines import Timer
+from reactor.engine.network import Network, Sparse
+from reactor.engine.plan import Attr, Cell, Domain, Term, leaves
+from reactor.engine.ports import Port, Readers
+from reactor.engine.terms import ColumnOf, compile_term
+from reactor.site.tree import Table
+from reactor.site.values import Value
+
+
+class Operator:
+    """`cell` is the column of its results, and `readers` hear of each change in it."""
+
+    cell: Any
+    readers: Readers
+
+    def __init__(self, network: Network, inputs: Mapping[str, Operator]) -> None:
+        self.network = network
+        self.inputs = inputs
+        self._indirect: set[tuple[str, str]] = set().union(*(each.attributes for each in inputs.values()))
+        self.attributes: set[tuple[str, str]] = set(self._indirect)
+        """Every (type, attribute) that can affect it."""
+        self.cleanup = ExitStack()
+
+    def table(self, domain: Domain) -> Table:
+        return self.network.site.tables[domain.type]
+
+    def rows(self, domain: Domain) -> Collection[int]:
+        rows = self.table(domain).rows
+        if domain.node is None:
+            return rows.values()
+        return (rows[domain.node],) if domain.node in rows else ()
+
+    def new_column(self, domain: Domain, default: object = None) -> Any:
+        """State for each node of the domain. A removed node's goes back to the default."""
+        table = self.table(domain)
+        if domain.node is None:
+            column = table.new_column(default)
+            self.cleanup.callback(table.drop_column, column)
+            return column
+        sparse = Sparse(default)
+        columns = self.network.sparse.setdefault((table, domain.node), {})
+        columns[id(sparse)] = sparse
+        self.cleanup.callback(self._drop_sparse, (table, domain.node), sparse)
+        return sparse
+
+    def _drop_sparse(self, key: tuple[Table, str], sparse: Sparse) -> None:
+        del self.network.sparse[key][id(sparse)]
+        if not self.network.sparse[key]:
+            del self.network.sparse[key]
+
+    def new_cell(self, domain: Domain, default: Value = None) -> None:
+        self.cell = self.new_column(domain, default)
+        self.readers = Readers(self.table(domain).names)
+
+    def publish(self, row: int, value: Value) -> None:
+        if value != self.cell[row]:
+            self.cell[row] = value
+            self.readers.notify(row)
+
+    def column_of(self, domain: Domain, origins: Domain | None = None) -> ColumnOf:
+        def find(leaf: Attr | Cell) -> object:
+            if isinstance(leaf, Cell):
+                return self.inputs[leaf.key].cell
+            table = self.table(origins if leaf.of_origin and origins else domain)
+            return table.names if leaf.name == "name" else table.values[leaf.name]
+
+        return find
+
+    def compile(self, domain: Domain, term: Term) -> Callable[[int], Any]:
+        return compile_term(term, self.column_of(domain))
+
+    def write_stamps(self, domain: Domain, attributes: Iterable[str]) -> list[list[int]]:
+        slots = self.network.slots[self.table(domain)]
+        return [slots[name].written_in for name in attributes]
+
+    def new_port(
+        self, domain: Domain, run: Callable[[int], None], terms: Iterable[Term], writes: Collection[str] = ()
+    ) -> Port:
+        """Runs `run` for each node of the domain: now, when it comes or goes, when anything that the terms
+        read changes, and when one of `writes`, which the terms must read, is written without a change."""
+        network, table = self.network, self.table(domain)
+        port = network.new_port(run)
+
+        def wake_all(_: int = 0) -> None:
+            for row in self.rows(domain):
+                port.wake(row)
+
+        self.listen(network.come_and_go[table], port.wake, domain.node)
+        for leaf in dict.fromkeys(leaf for term in terms for leaf in leaves(term)):
+            if isinstance(leaf, Cell):
+                readers = self.inputs[leaf.key].readers
+                self.listen(readers, *((wake_all, None) if leaf.of_site else (port.wake, domain.node)))
+            elif leaf.name != "name" and not leaf.of_origin:
+                slot = network.slots[table][leaf.name]
+                at_once = None if (domain.type, leaf.name) in self._indirect else run
+                self.attributes.add((domain.type, leaf.name))
+                for readers in (slot.changed, slot.repeated) if leaf.name in writes else (slot.changed,):
+                    self.cleanup.callback(readers.add(port.wake, domain.node, at_once))
+        wake_all()
+        return port
+
+    def listen(self, readers: Readers, wake: Callable[[int], None], node: str | None = None) -> None:
+        self.cleanup.callback(readers.add(wake, node))
+
+    def new_timer(self, domain: Domain, port: Port) -> Timer:
+        timer = Timer(self.network.deadlines, port, self.new_column(domain))
+        self.cleanup.callback(self.network.deadlines.forget, timer)
+        return timer

@@ -1,0 +1,162 @@
+"""Which origins reach which members, kept up to date pair by pair."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeAlias
+
+from reactor.engine import plan
+from reactor.engine.network import Network
+from reactor.engine.operator import Operator
+from reactor.site.tree import Link
+
+Listener: TypeAlias = Callable[[int, int, int], None]
+"""Called with origin, member and 1 or -1 as a pair is made or broken. Within a step, one may be both."""
+
+
+class Relation(Operator):
+    def __init__(self, network: Network, inputs: Mapping[str, Operator]) -> None:
+        super().__init__(network, inputs)
+        self._listeners: list[Listener] = []
+
+    def subscribe(self, reader: Operator, listener: Listener) -> None:
+        self._listeners.append(listener)
+        reader.cleanup.callback(self._listeners.remove, listener)
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        raise NotImplementedError
+
+    def _announce(self, origin: int, member: int, sign: int) -> None:
+        for listener in self._listeners:
+            listener(origin, member, sign)
+
+
+@dataclass
+class _Layer:
+    """`ways[row]` counts, by origin, the ways in which it reaches the node. `open` is `None` with no gate."""
+
+    ways: Any
+    open: Any
+    onward: list[tuple["_Layer", Link | None, bool]] = field(default_factory=list)
+
+    def passing(self, row: int) -> Iterable[int]:
+        return (self.ways[row] or ()) if self.open is None or self.open[row] else ()
+
+
+class Pairs(Relation):
+    """Origins flow through the layers. A node passes one on when its first way in appears, and takes it back
+    when its last way goes, so a node reached twice counts once. Each change of a link or a gate is carried
+    through at once, and the counts are always right for the links as they are and the gates as last seen."""
+
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], spec: plan.Pairs) -> None:
+        super().__init__(network, inputs)
+        self._layers: list[_Layer] = []
+        crossings: dict[Link, list[tuple[_Layer, _Layer, bool]]] = {}
+        for each in spec.layers:
+            gated = bool(each.feeds) and each.gate != plan.TRUE
+            ways = self.new_column(plan.Domain(each.domain.type))
+            layer = _Layer(ways, self.new_column(each.domain, False) if gated else None)
+            for feed in each.feeds:
+                source, edge = self._layers[feed.layer], feed.edge
+                if edge is None:
+                    source.onward.append((layer, None, False))
+                else:
+                    source.onward.append((layer, network.site.link(edge), edge.up))
+                    crossings.setdefault(network.site.link(edge), []).append((source, layer, edge.up))
+            if gated or not each.feeds:
+                judge = (
+                    self._judge_gate if gated else partial(self._judge_origin, self.table(each.domain).alive)
+                )
+                self.new_port(
+                    each.domain, partial(judge, layer, self.compile(each.domain, each.gate)), [each.gate]
+                )
+            self._layers.append(layer)
+        for link, crossing in crossings.items():
+            hook = partial(self._relink, crossing[::-1])
+            network.link_hooks[link].append(hook)
+            self.cleanup.callback(network.link_hooks[link].remove, hook)
+        self._members = plan.Domain(spec.layers[-1].domain.type)
+        self.origin_type = spec.layers[0].domain.type
+        self.origins: list[dict[int, int] | None] = self._layers[-1].ways
+        """For each member, the origins that reach it, before the last layer's gate."""
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        return ((origin, row) for row in self.rows(self._members) for origin in self._layers[-1].passing(row))
+
+    def _judge_origin(
+        self, alive: list[bool], layer: _Layer, gate: Callable[[int], object], row: int
+    ) -> None:
+        selected = alive[row] and gate(row) is True
+        if selected != bool(layer.ways[row]):
+            self._flow([(layer, row)], row, 1 if selected else -1)
+
+    def _judge_gate(self, layer: _Layer, gate: Callable[[int], object], row: int) -> None:
+        is_open = gate(row) is True
+        if is_open != layer.open[row]:
+            layer.open[row] = is_open
+            sign = 1 if is_open else -1
+            for origin in layer.ways[row] or ():
+                self._flow(self._pass_on(layer, row, origin, sign), origin, sign)
+
+    def _relink(
+        self, crossings: list[tuple[_Layer, _Layer, bool]], child: int, parent: int, sign: int
+    ) -> None:
+        # A path may cross one link twice. Taking the later crossing first keeps each way from counting twice.
+        for source, target, up in crossings:
+            start, end = (child, parent) if up else (parent, child)
+            for origin in source.passing(start):
+                self._flow([(target, end)], origin, sign)
+
+    def _flow(self, arrivals: list[tuple[_Layer, int]], origin: int, sign: int) -> None:
+        while arrivals:
+            layer, row = arrivals.pop()
+            ways = layer.ways[row] or {}
+            before = ways.get(origin, 0)
+            if before + sign:
+                ways[origin] = before + sign
+            else:
+                del ways[origin]
+            layer.ways[row] = ways or None
+            if not (before and before + sign) and (layer.open is None or layer.open[row]):
+                arrivals += self._pass_on(layer, row, origin, sign)
+
+    def _pass_on(self, layer: _Layer, row: int, origin: int, sign: int) -> list[tuple[_Layer, int]]:
+        if not layer.onward:
+            self._announce(origin, row, sign)
+        arrivals = []
+        for target, link, up in layer.onward:
+            if link is None:
+                arrivals.append((target, row))
+            elif not up:
+                arrivals += [(target, child) for child in link.children(row)]
+            elif (parent := link.parent[row]) is not None:
+                arrivals.append((target, parent))
+        return arrivals
+
+
+class Product(Relation):
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], spec: plan.Product) -> None:
+        super().__init__(network, inputs)
+        self._origins: set[int] = set()
+        self._members: set[int] = set()
+        for side, domain, selected in (
+            (self._origins, spec.origins, spec.origin_selected),
+            (self._members, spec.domain, spec.selected),
+        ):
+            judge = partial(self._judge, side, self.table(domain).alive, self.compile(domain, selected))
+            self.new_port(domain, judge, [selected])
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        return ((origin, member) for origin in self._origins for member in self._members)
+
+    def _judge(self, side: set[int], alive: list[bool], selected: Callable[[int], object], row: int) -> None:
+        if (alive[row] and selected(row) is True) == (row in side):
+            return
+        side ^= {row}
+        sign = 1 if row in side else -1
+        if side is self._origins:
+            for member in self._members:
+                self._announce(row, member, sign)
+        else:
+            for origin in self._origins:
+                self._announce(origin, row, sign)

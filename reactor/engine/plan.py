@@ -1,0 +1,257 @@
+"""A rule's plan: what to compute, as plain data that says nothing of how it is executed.
+
+A *term* is a formula with no memory over one node. An *operator* keeps one value for each node, its *cell*,
+which terms refer to by the operator's key. A plan lists its operators with inputs before their readers, and
+ends in one *report*, which turns cells into outputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from reactor.site.routes import Edge
+from reactor.site.values import Value
+
+
+class Domain(Struct, frozen=True):
+    """The nodes that an operator works on: all of a type, or only the one that bears a name."""
+
+    type: str
+    node: str | None = None
+
+
+# Terms
+
+
+class Const(Struct, frozen=True):
+    value: Value
+
+
+class Attr(Struct, frozen=True):
+    """An attribute of the node at hand or, with `of_origin`, of the node left of `:`."""
+
+    name: str
+    of_origin: bool = False
+
+
+class Cell(Struct, frozen=True):
+    """An operator's value for the node at hand or, with `of_site`, for the site."""
+
+    key: str
+    of_site: bool = False
+
+
+class Apply(Struct, frozen=True):
+    """Signs as in `syntax.Operation`."""
+
+    signs: tuple[str, ...]
+    operands: tuple[Term, ...]
+
+
+class If(Struct, frozen=True):
+    """Unknown while the condition is."""
+
+    condition: Term
+    then: Term
+    otherwise: Term
+
+
+Term: TypeAlias = Const | Attr | Cell | Apply | If
+
+TRUE, FALSE, UNKNOWN = Const(True), Const(False), Const(None)
+
+
+def leaves(term: Term) -> Iterator[Attr | Cell]:
+    waiting = [term]
+    while waiting:
+        match waiting.pop():
+            case Apply(operands=operands):
+                waiting += operands
+            case If(condition, then, otherwise):
+                waiting += (condition, then, otherwise)
+            case Attr() | Cell() as leaf:
+                yield leaf
+
+
+# Operators with a history. A snapshot saves their state.
+
+
+class Verdict(Struct, frozen=True):
+    """The condition's last known value."""
+
+    domain: Domain
+    condition: Term
+
+
+class Hold(Struct, frozen=True):
+    domain: Domain
+    condition: Term
+    duration_ms: int
+
+
+class Recent(Struct, frozen=True):
+    domain: Domain
+    condition: Term
+    duration_ms: int
+
+
+class Latch(Struct, frozen=True):
+    """`release` is a verdict."""
+
+    domain: Domain
+    trigger: Term
+    release: Term
+
+
+class Stage(Struct, frozen=True):
+    """A write to one of `attributes` can hit it. A hold has `wait_ms` instead."""
+
+    condition: Term
+    attributes: tuple[str, ...]
+    wait_ms: int | None
+
+
+class Sequence(Struct, frozen=True):
+    """`cancelled` is true while a latch around the sequence is being released."""
+
+    domain: Domain
+    stages: tuple[Stage, ...]
+    limit_ms: int | None
+    cancelled: Term
+
+
+# Operators that follow from the present alone. A restart works them out again.
+
+
+class Inherit(Struct, frozen=True):
+    """For each node of the type `child`, the term's value on its parent in `domain`, or else `default`."""
+
+    domain: Domain
+    term: Term
+    child: str
+    default: Value
+
+
+class AnyChild(Struct, frozen=True):
+    """For each node of the type `parent`, the `|` of the term over its children in `domain`."""
+
+    domain: Domain
+    term: Term
+    parent: str
+
+
+class Feed(Struct, frozen=True):
+    """From an earlier layer, along an edge or staying on the node."""
+
+    layer: int
+    edge: Edge | None
+
+
+class Layer(Struct, frozen=True):
+    domain: Domain
+    gate: Term
+    feeds: tuple[Feed, ...]
+
+
+class Pairs(Struct, frozen=True):
+    """Which nodes of the last layer each node of the first reaches, through nodes whose gates are true."""
+
+    layers: tuple[Layer, ...]
+
+
+class Product(Struct, frozen=True):
+    """Pairs every selected origin with every selected member."""
+
+    origins: Domain
+    origin_selected: Term
+    domain: Domain
+    selected: Term
+
+
+class Fold(Struct, frozen=True):
+    """An aggregate for each origin of `pairs`, or else for the site; unknown where nothing is selected.
+
+    The function `get` is the value of the only member.
+    """
+
+    function: str
+    domain: Domain
+    selected: Term
+    value: Term
+    pairs: str | None
+
+
+WithHistory: TypeAlias = Verdict | Hold | Recent | Latch | Sequence
+Operator: TypeAlias = WithHistory | Inherit | AnyChild | Pairs | Product | Fold
+
+
+# Reports
+
+
+class Members(Struct, frozen=True):
+    domain: Domain
+    selected: Term
+
+
+class Values(Struct, frozen=True):
+    """`value` is unknown on a node that is not selected. A write to one of `attributes` repeats it."""
+
+    domain: Domain
+    value: Term
+    attributes: tuple[str, ...]
+    is_event: bool
+
+
+class Invocation(Struct, frozen=True):
+    """`fields` are what a `set` writes, `events` the places of the arguments that are events."""
+
+    action: str
+    arguments: tuple[Term, ...]
+    fields: tuple[str, ...]
+    events: tuple[int, ...]
+    once: bool
+
+
+class Calls(Struct, frozen=True):
+    domain: Domain
+    selected: Term
+    first: Invocation
+    otherwise: Invocation | None
+
+
+class PairCalls(Struct, frozen=True):
+    """`pairs` is the key of a `Pairs` or a `Product`."""
+
+    origins: Domain
+    domain: Domain
+    pairs: str
+    first: Invocation
+    otherwise: Invocation | None
+
+
+Report: TypeAlias = Members | Values | Calls | PairCalls
+
+
+class Plan(Struct, frozen=True):
+    """An operator with a history has its canonical text as its key, on which all plans agree."""
+
+    operators: dict[str, Operator]
+    report: Report
+
+
+def inputs(part: Operator | Report) -> list[str]:
+    """The keys of the operators that this one reads."""
+    keys = [part.pairs] if isinstance(part, Fold | PairCalls) and part.pairs else []
+    waiting: list[object] = [part]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, Cell):
+            keys.append(item.key)
+        elif isinstance(item, Struct):
+            waiting += (getattr(item, field) for field in item.__struct_fields__)
+        elif isinstance(item, tuple):
+            waiting += item
+    return list(dict.fromkeys(keys))

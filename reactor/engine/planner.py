@@ -1,0 +1,285 @@
+"""Turns a checked rule into a plan.
+
+Whether a path selects anything, and whether a rule's selection holds a node, are truth values carried along
+the links one edge at a time, with "undecided" as Kleene's unknown. That costs one value a node. Only an
+aggregate from each node, or an action after `:`, needs to know which origin reaches which member, and gets
+`Pairs`. Its leading climb is left out of them, so that siblings share their ancestor's aggregate.
+"""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import NamedTuple
+
+from reactor.base.errors import mistake_at
+from reactor.base.limits import MAX_OPERATORS
+from reactor.engine import plan
+from reactor.engine.plan import FALSE, TRUE, UNKNOWN, Apply, Cell, Const, Domain, If, Term
+from reactor.language import syntax
+from reactor.language.canonical import canonical
+from reactor.site.routes import Edge, Hop
+from reactor.site.tree import SITE
+from reactor.site.values import format_name
+
+
+def plan_rule(rule: syntax.Rule) -> plan.Plan:
+    """Raises `LoadError` if the rule needs more operators than the limit."""
+    planner = _Planner(rule)
+    report = planner.report()
+    return plan.Plan(planner.operators, report)
+
+
+class _Stop(NamedTuple):
+    """A type on a path, the hop that leads to it, and what a node there must pass."""
+
+    hop: Hop
+    domain: Domain
+    gate: Term
+
+
+def _joined(sign: str, terms: Iterable[Term]) -> Term:
+    neutral = TRUE if sign == "&" else FALSE
+    kept = [term for term in terms if term != neutral]
+    if len(kept) < 2:
+        return kept[0] if kept else neutral
+    return Apply((sign,) * (len(kept) - 1), tuple(kept))
+
+
+def _both(left: Term, right: Term) -> Term:
+    return _joined("&", (left, right))
+
+
+def _only_if(gate: Term, term: Term) -> Term:
+    return term if gate == TRUE else If(gate, term, UNKNOWN)
+
+
+def _domain(step: syntax.Step) -> Domain:
+    return Domain(step.type, step.node)
+
+
+class _Planner:
+    def __init__(self, rule: syntax.Rule) -> None:
+        self.operators: dict[str, plan.Operator] = {}
+        self._rule = rule
+        self._paths: dict[int, list[_Stop]] = {}
+        self._open_tiers: dict[tuple[str, str], list[Term]] = {}
+
+    def _add(self, operator: plan.Operator, key: str | None = None) -> Cell:
+        key = key or blake2b(repr(operator).encode(errors="replace"), digest_size=16).hexdigest()
+        self.operators.setdefault(key, operator)
+        if len(self.operators) > MAX_OPERATORS:
+            message = (
+                f"this rule needs more than the limit of {MAX_OPERATORS:,} operators; split it with `set`"
+            )
+            raise mistake_at(self._rule.span, message)
+        return Cell(key)
+
+    # Reports
+
+    def report(self) -> plan.Report:
+        rule, read = self._rule, self._rule.read
+        if read is not None and read.function != "get" and rule.each is None:
+            return plan.Values(Domain(SITE), self._read(read, Domain(SITE)), (), is_event=False)
+        domain, selected = self._selected(rule.selection)
+        if read is not None and rule.each is not None:
+            return plan.Values(domain, _only_if(selected, self._read(read, domain)), (), is_event=False)
+        if read is not None and read.argument is not None:
+            value = _only_if(selected, self._term(read.argument, _domain(rule.target)))
+            return plan.Values(domain, value, syntax.own_attributes(read.argument), read.kind == "event")
+        if rule.call is None:
+            return plan.Members(domain, selected)
+        first = self._invocation(rule.call)
+        otherwise = None if rule.otherwise is None else self._invocation(rule.otherwise)
+        if rule.each is None:
+            return plan.Calls(domain, selected, first, otherwise)
+        start, *rest = self._stops(rule.each, domain)
+        if rule.each.absolute:
+            pairs = self._add(plan.Product(domain, selected, *self._selected(rule.each)))
+        else:
+            pairs = self._pairs([_Stop(start.hop, domain, _both(selected, start.gate)), *rest])
+        return plan.PairCalls(domain, [start, *rest][-1].domain, pairs.key, first, otherwise)
+
+    def _invocation(self, call: syntax.Call) -> plan.Invocation:
+        arguments = call.arguments or ()
+        fields = tuple(argument.label for argument in arguments if argument.label is not None)
+        return plan.Invocation(
+            call.name,
+            tuple(self._term(argument.value, _domain(self._rule.target)) for argument in arguments),
+            fields,
+            events=tuple(index for index, argument in enumerate(arguments) if argument.kind == "event"),
+            once=any(
+                name in fields for argument in arguments for name in syntax.own_attributes(argument.value)
+            ),
+        )
+
+    # Expressions
+
+    def _term(self, expression: syntax.Expression, domain: Domain, releases: tuple[Cell, ...] = ()) -> Term:
+        """`releases` are the verdicts of the latches whose trigger this is part of."""
+
+        def term(part: syntax.Expression) -> Term:
+            return self._term(part, domain, releases)
+
+        operator: plan.Operator
+        match expression:
+            case syntax.Literal():
+                return Const(expression.value)
+            case syntax.Own() | syntax.Origin():
+                return plan.Attr(expression.attribute, isinstance(expression, syntax.Origin))
+            case syntax.Operation():
+                return Apply(expression.signs, tuple(map(term, expression.operands)))
+            case syntax.Path():
+                return self._exists(expression, domain)
+            case syntax.Read():
+                return self._read(expression, domain)
+            case syntax.Held():
+                operator = plan.Hold(domain, term(expression.condition), expression.duration_ms)
+            case syntax.Recent():
+                operator = plan.Recent(domain, term(expression.condition), expression.duration_ms)
+            case syntax.Latch():
+                release = self._verdict(expression.release, domain, releases)
+                trigger = self._term(expression.trigger, domain, (*releases, release))
+                operator = plan.Latch(domain, trigger, release)
+            case syntax.Sequence():
+                stages = tuple(_stage(stage, term(stage)) for stage in expression.stages)
+                operator = plan.Sequence(domain, stages, expression.limit_ms, _joined("|", releases))
+            case _:
+                raise AssertionError(expression)
+        return self._add(operator, _history_key("{}", expression, domain, releases))
+
+    def _verdict(self, condition: syntax.Expression, domain: Domain, releases: tuple[Cell, ...] = ()) -> Cell:
+        operator = plan.Verdict(domain, self._term(condition, domain, releases))
+        return self._add(operator, _history_key("{{{}}}", condition, domain, releases))
+
+    # Paths
+
+    def _stops(self, path: syntax.Path, scope: Domain) -> list[_Stop]:
+        """The first stop is where the path starts. Steps that stay on the node share a stop."""
+        if id(path) not in self._paths:
+            start = SITE if path.absolute else scope.type
+            stops = [_Stop(Hop(start, start, ()), Domain(start), TRUE)]
+            for step in path.steps:
+                stops += [_Stop(hop, Domain(hop.end), TRUE) for hop in step.hops]
+                hop, domain, gate = stops.pop()
+                gates = [gate, *(self._verdict(condition, _domain(step)) for condition in step.filters)]
+                if step.node is not None:
+                    domain = _domain(step)
+                    gates.append(Apply(("=",), (plan.Attr("name"), Const(step.node))))
+                stops.append(_Stop(hop, domain, _joined("&", gates)))
+            self._paths[id(path)] = stops
+        return self._paths[id(path)]
+
+    def _carry(self, edges: Iterable[Edge], domain: Domain, term: Term, default: bool | None = False) -> Term:
+        """Moves a value along edges. Only a truth value can move up."""
+        for edge in edges:
+            if edge.up:
+                term = self._add(plan.AnyChild(domain, term, edge.parent))
+            else:
+                term = self._add(plan.Inherit(domain, term, edge.child, default))
+            domain = Domain(edge.end)
+        return term
+
+    def _carry_back(
+        self, route: tuple[Edge, ...], domain: Domain, term: Term, default: bool | None = False
+    ) -> Term:
+        return self._carry((edge.reversed() for edge in reversed(route)), domain, term, default)
+
+    def _tiers(self, hop: Hop) -> list[tuple[Term, tuple[tuple[Edge, ...], ...]]]:
+        """Each tier of routes, and whether a node takes it: only if no shorter route reaches anything."""
+        if (hop.start, hop.end) not in self._open_tiers:
+            taken: list[Term] = [TRUE]
+            shorter: list[Term] = []
+            for tier in hop.tiers[:-1]:
+                shorter += [self._carry_back(route, Domain(hop.end), TRUE) for route in tier]
+                taken.append(Apply(("!",), (_joined("|", shorter),)))
+            self._open_tiers[hop.start, hop.end] = taken
+        return list(zip(self._open_tiers[hop.start, hop.end], hop.tiers, strict=True))
+
+    def _selected(self, path: syntax.Path) -> tuple[Domain, Term]:
+        """Whether a path from the whole site selects a node, as a term on that node."""
+        _, (_, domain, selected), *rest = self._stops(path, Domain(SITE))
+        for stop in rest:
+            arrivals = [
+                self._carry(route, domain, _both(selected, taken))
+                for taken, routes in self._tiers(stop.hop)
+                for route in routes
+            ]
+            domain, selected = stop.domain, _both(_joined("|", arrivals), stop.gate)
+        return domain, selected
+
+    def _exists(self, path: syntax.Path, scope: Domain) -> Term:
+        """The path as a condition."""
+        if path.absolute:
+            return Cell(self._add(plan.AnyChild(*self._selected(path), SITE)).key, of_site=True)
+        start, *rest = self._stops(path, scope)
+        found: Term = TRUE
+        for stop in reversed(rest):
+            passes = _both(stop.gate, found)
+            tiers = [
+                _both(taken, _joined("|", [self._carry_back(route, stop.domain, passes) for route in routes]))
+                for taken, routes in self._tiers(stop.hop)
+            ]
+            found = _joined("|", tiers)
+        return _both(start.gate, found)
+
+    def _read(self, read: syntax.Read, scope: Domain) -> Term:
+        value = TRUE if read.argument is None else self._term(read.argument, _domain(read.path.steps[-1]))
+        if read.path.absolute:
+            fold = plan.Fold(read.function, *self._selected(read.path), value, None)
+            result: Term = Cell(self._add(fold).key, of_site=True)
+        else:
+            result = self._fold_from_each(read.function, self._stops(read.path, scope), value)
+        if read.function in ("count", "sum"):
+            return If(self._exists(read.path, scope), result, Const(0.0))
+        return result
+
+    def _fold_from_each(self, function: str, stops: list[_Stop], value: Term) -> Term:
+        climb: list[tuple[Term, tuple[Edge, ...], Domain]] = []
+        while len(stops) > 1 and (route := stops[1].hop.only_route) and route[0].up:
+            climb.append((stops[0].gate, route, stops[1].domain))
+            stops = stops[1:]
+        *before, last = stops
+        if function == "get" and not before:
+            result = _only_if(last.gate, value)
+        else:
+            pairs = self._pairs([*before, _Stop(last.hop, Domain(last.domain.type), TRUE)])
+            result = self._add(plan.Fold(function, last.domain, last.gate, value, pairs.key))
+        for gate, route, ancestor in reversed(climb):
+            result = _only_if(gate, self._carry_back(route, ancestor, result, default=None))
+        return result
+
+    def _pairs(self, stops: list[_Stop]) -> Cell:
+        layers = [plan.Layer(stops[0].domain, stops[0].gate, ())]
+
+        def layer(domain: Domain, gate: Term, *feeds: plan.Feed) -> int:
+            layers.append(plan.Layer(domain, gate, feeds))
+            return len(layers) - 1
+
+        for stop in stops[1:]:
+            previous, arrivals = len(layers) - 1, []
+            for taken, routes in self._tiers(stop.hop):
+                start = previous
+                if taken != TRUE:
+                    start = layer(Domain(stop.hop.start), taken, plan.Feed(previous, None))
+                for *edges, last_edge in routes:
+                    at = start
+                    for edge in edges:
+                        at = layer(Domain(edge.end), TRUE, plan.Feed(at, edge))
+                    arrivals.append(plan.Feed(at, last_edge))
+            layer(stop.domain, stop.gate, *arrivals)
+        return self._add(plan.Pairs(tuple(layers)))
+
+
+def _stage(stage: syntax.Expression, condition: Term) -> plan.Stage:
+    if isinstance(stage, syntax.Held):
+        return plan.Stage(condition, (), stage.duration_ms)
+    return plan.Stage(condition, syntax.own_attributes(stage), None)
+
+
+def _history_key(form: str, expression: syntax.Expression, domain: Domain, releases: tuple[Cell, ...]) -> str:
+    """All that an operator's history depends on: its nodes, its text and what cancels its sequences."""
+    nodes = format_name(domain.type) + ("" if domain.node is None else f"/{format_name(domain.node)}")
+    key = f"{nodes} {form.format(canonical(expression))}"
+    if releases and any(isinstance(part, syntax.Sequence) for part in syntax.outside_paths(expression)):
+        cancellers = "\n".join(release.key for release in releases)
+        key += f" until {blake2b(cancellers.encode(errors='replace'), digest_size=16).hexdigest()}"
+    return key

@@ -1,0 +1,71 @@
+"""How work is passed on: a change wakes the ports that read it, and ports run lowest rank first.
+
+A port is made after everything that it reads, so its rank is higher. By the time it runs its inputs have
+settled, and it runs once for each row that was woken, however often that was.
+"""
+
+from collections.abc import Callable, Hashable
+from heapq import heappush
+from typing import Any, TypeAlias
+
+Wake: TypeAlias = Callable[[int], None]
+
+
+class Port:
+    __slots__ = ("_entry", "_queue", "dirty", "run")
+
+    def __init__(self, rank: int, run: Callable[[Any], None], queue: list[tuple[int, "Port"]]) -> None:
+        self.run = run
+        self.dirty: dict[Hashable, None] = {}
+        self._entry = (rank, self)
+        self._queue = queue
+
+    def wake(self, item: Hashable) -> None:
+        if not self.dirty:
+            heappush(self._queue, self._entry)
+        self.dirty[item] = None
+
+
+class Readers:
+    """Who hears when one column changes. Those that care for a single node are found by its name.
+
+    `alone` serves a step that writes nothing else. It runs a port at once, without the queue, if no other
+    input of that port can change in such a step.
+    """
+
+    __slots__ = ("alone", "by_name", "names", "wakes")
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+        self.wakes: list[Wake] = []
+        self.alone: list[Wake] = []
+        self.by_name: dict[str, list[Wake]] = {}
+
+    def add(self, wake: Wake, node: str | None = None, at_once: Wake | None = None) -> Callable[[], None]:
+        """Returns the function that undoes it."""
+        if node is None:
+            self.wakes.append(wake)
+            self.alone.append(at_once or wake)
+        else:
+            self.by_name.setdefault(node, []).append(wake)
+
+        def remove() -> None:
+            if node is None:
+                index = self.wakes.index(wake)
+                del self.wakes[index], self.alone[index]
+            else:
+                self.by_name[node].remove(wake)
+                if not self.by_name[node]:
+                    del self.by_name[node]
+
+        return remove
+
+    def notify(self, row: int) -> None:
+        for wake in self.wakes:
+            wake(row)
+        if self.by_name:
+            self.notify_by_name(row)
+
+    def notify_by_name(self, row: int) -> None:
+        for wake in self.by_name.get(self.names[row], ()):
+            wake(row)

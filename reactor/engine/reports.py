@@ -1,0 +1,124 @@
+"""The ends of rules that report members or values. Each outputs the difference from what it last said."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from reactor.engine import plan
+from reactor.engine.network import Network
+from reactor.engine.operator import Operator
+from reactor.engine.outputs import Output
+from reactor.site.tree import SITE
+from reactor.site.values import AT_REST, Value
+
+
+class Record(Struct, frozen=True):
+    """One thing that a rule has said and not yet taken back. It outlives a restart and an edit of the rule.
+
+    `values` is empty for a member, holds the value for a value, and holds the arguments for a call.
+    A rule with `:` gives the type on its left. It has a record for each pair, and after those one with no
+    `origin` for each node called.
+    """
+
+    node: str
+    values: tuple[Any, ...] = ()
+    action: str | None = None
+    fields: tuple[str, ...] = ()
+    origin_type: str | None = None
+    origin: str | None = None
+
+
+class Report(Operator):
+    def __init__(
+        self, network: Network, inputs: Mapping[str, Operator], rule: str, domain: plan.Domain
+    ) -> None:
+        super().__init__(network, inputs)
+        self.rule = rule
+        self._table = self.table(domain)
+        self._names, self._alive = self._table.names, self._table.alive
+
+    def records(self) -> list[Record]:
+        raise NotImplementedError
+
+    def adopt(self, records: list[Record]) -> None:
+        """Takes over from an earlier report of this rule, passing over records that mean nothing here."""
+        for record in records:
+            if (row := self._table.rows.get(record.node)) is not None:
+                self._adopt(row, record)
+
+    def _adopt(self, row: int, record: Record) -> None:
+        raise NotImplementedError
+
+    def owed(self) -> list[str]:
+        """The nodes that are still due an `else`."""
+        return []
+
+
+class Members(Report):
+    def __init__(
+        self, network: Network, inputs: Mapping[str, Operator], rule: str, spec: plan.Members
+    ) -> None:
+        super().__init__(network, inputs, rule, spec.domain)
+        self._members: set[int] = set()
+        self._selected = self.compile(spec.domain, spec.selected)
+        self._port = self.new_port(spec.domain, self._report, [spec.selected])
+
+    def _report(self, row: int) -> None:
+        network = self.network
+        if self._alive[row] and self._selected(row):
+            if row not in self._members:
+                self._members.add(row)
+                network.outputs.append(Output(network.now_ms, self.rule, "enter", self._names[row]))
+        elif row in self._members:
+            self._members.remove(row)
+            network.outputs.append(Output(network.now_ms, self.rule, "leave", self._names[row]))
+
+    def records(self) -> list[Record]:
+        return [Record(self._names[row]) for row in sorted(self._members)]
+
+    def _adopt(self, row: int, record: Record) -> None:
+        if not record.values and record.action is None:
+            self._members.add(row)
+            self._port.wake(row)
+
+
+class Values(Report):
+    def __init__(
+        self, network: Network, inputs: Mapping[str, Operator], rule: str, spec: plan.Values
+    ) -> None:
+        super().__init__(network, inputs, rule, spec.domain)
+        self._last: dict[int, Value] = {}
+        self._shown_as: list[str] | list[None] = [None] if spec.domain.type == SITE else self._names
+        self._is_event = spec.is_event
+        self._value = self.compile(spec.domain, spec.value)
+        self._stamps = self.write_stamps(spec.domain, spec.attributes)
+        terms = [spec.value, *map(plan.Attr, spec.attributes)]
+        self._port = self.new_port(spec.domain, self._report, terms, spec.attributes)
+
+    def _report(self, row: int) -> None:
+        network = self.network
+        value = self._value(row) if self._alive[row] else None
+        if value is None:
+            if self._last.pop(row, None) is None:
+                return
+        else:
+            if self._is_event:
+                if value == AT_REST:
+                    return
+                network.wake_in_follow_up(self._port, row)
+            elif value == self._last.get(row) and not self._was_written(row):
+                return
+            self._last[row] = value
+        network.outputs.append(Output(network.now_ms, self.rule, "value", self._shown_as[row], value))
+
+    def _was_written(self, row: int) -> bool:
+        return any(stamps[row] == self.network.step for stamps in self._stamps)
+
+    def records(self) -> list[Record]:
+        return [Record(self._names[row], (value,)) for row, value in sorted(self._last.items())]
+
+    def _adopt(self, row: int, record: Record) -> None:
+        if record.values and record.action is None:
+            self._last[row] = record.values[0]
+            self._port.wake(row)

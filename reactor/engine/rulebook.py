@@ -1,0 +1,151 @@
+"""The loaded rules and their operators.
+
+Rules share an operator when it is bound to give each the same values: it has the same key and the same
+inputs and, if it has a history, the same past. An edited rule keeps each one whose key is unchanged.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reactor.base.errors import LoadError, Mistake, mistake_at
+from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_RULES
+from reactor.engine import calls, carry, fold, pairs, plan, reports, temporal
+from reactor.engine.network import Network
+from reactor.engine.operator import Operator
+from reactor.engine.planner import plan_rule
+from reactor.language import syntax
+from reactor.language.canonical import canonical_query
+from reactor.language.checker import check_rule
+from reactor.language.parser import parse_rule
+from reactor.language.rules import RuleText
+from reactor.site.routes import Router
+
+_OPERATORS: dict[type, Callable[[Network, Mapping[str, Operator], Any], Operator]] = {
+    plan.Verdict: temporal.Verdict,
+    plan.Hold: temporal.Hold,
+    plan.Recent: temporal.Recent,
+    plan.Latch: temporal.Latch,
+    plan.Sequence: temporal.Sequence,
+    plan.Inherit: carry.Inherit,
+    plan.AnyChild: carry.AnyChild,
+    plan.Pairs: pairs.Pairs,
+    plan.Product: pairs.Product,
+    plan.Fold: fold.Fold,
+}
+_REPORTS: dict[type, Callable[[Network, Mapping[str, Operator], str, Any], reports.Report]] = {
+    plan.Members: reports.Members,
+    plan.Values: reports.Values,
+    plan.Calls: calls.Calls,
+    plan.PairCalls: calls.PairCalls,
+}
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A rule that is checked and planned. `query` is its canonical text."""
+
+    text: RuleText
+    query: str
+    rule: syntax.Rule
+    plan: plan.Plan
+
+
+@dataclass
+class Running:
+    compiled: Compiled
+    operators: dict[str, Operator]
+    report: reports.Report
+
+
+class Rulebook:
+    def __init__(self, network: Network) -> None:
+        self.rules: dict[str, Running] = {}
+        self._network = network
+        self._router = Router(network.site.schema)
+        self._shared: dict[Hashable, Operator] = {}
+        self._identity: dict[Operator, Hashable] = {}
+        self._users: dict[Operator, int] = {}
+
+    def compile(self, text: RuleText, known_nodes: Mapping[str, str] | None = None) -> Compiled:
+        """Raises `LoadError`. A rule that is running as it stands is not checked again."""
+        parsed = parse_rule(text)
+        query = canonical_query(parsed)
+        running = self.rules.get(parsed.name)
+        if running is not None and running.compiled.query == query:
+            known_nodes = running.compiled.rule.nodes
+        rule = check_rule(parsed, self._network.site, self._router, known_nodes)
+        return Compiled(text, query, rule, plan_rule(rule))
+
+    def compile_all(self, texts: Sequence[RuleText]) -> list[Compiled]:
+        """Raises `LoadError` with the mistakes of all the rules."""
+        if len(texts) > MAX_RULES:
+            raise too_many_rules(texts[MAX_RULES])
+        compiled: dict[str, Compiled] = {}
+        mistakes: list[Mistake] = []
+        for text in texts:
+            try:
+                rule = (one := self.compile(text)).rule
+                if (first := compiled.setdefault(rule.name, one)) is not one:
+                    raise name_taken(rule, first.rule)
+            except LoadError as error:
+                mistakes += error.mistakes
+                if len(mistakes) > MAX_MISTAKES_SHOWN:
+                    break
+        if mistakes:
+            raise LoadError(mistakes)
+        return list(compiled.values())
+
+    def start(self, compiled: Compiled, past: Callable[[str], Hashable]) -> Running:
+        """Starts a rule, in place of any of that name. Operators with equal `past(key)` share a history."""
+        name = compiled.rule.name
+        former = self.rules.get(name)
+        if former is not None and former.compiled.query == compiled.query:
+            former.compiled = compiled
+            return former
+        operators: dict[str, Operator] = {}
+        for key, spec in compiled.plan.operators.items():
+            inputs = {each: operators[each] for each in plan.inputs(spec)}
+            operator = None if former is None else former.operators.get(key)
+            # A key names the same nodes only while each name in it is borne by a node of the same type.
+            if operator is None or operator.inputs != inputs:
+                identity = (key, *inputs.values(), past(key) if isinstance(spec, plan.WithHistory) else None)
+                operator = self._shared.get(identity) or self._create(identity, spec, inputs)
+            self._users[operator] += 1
+            operators[key] = operator
+        ending = compiled.plan.report
+        inputs = {each: operators[each] for each in plan.inputs(ending)}
+        running = Running(compiled, operators, _REPORTS[type(ending)](self._network, inputs, name, ending))
+        if former is not None:
+            running.report.adopt(former.report.records())
+            self._release(former)
+        self.rules[name] = running
+        return running
+
+    def stop(self, name: str) -> None:
+        self._release(self.rules.pop(name))
+
+    def reorder(self, names: Iterable[str]) -> None:
+        self.rules = {name: self.rules[name] for name in names}
+
+    def _create(self, identity: Hashable, spec: plan.Operator, inputs: dict[str, Operator]) -> Operator:
+        operator = self._shared[identity] = _OPERATORS[type(spec)](self._network, inputs, spec)
+        self._identity[operator], self._users[operator] = identity, 0
+        return operator
+
+    def _release(self, running: Running) -> None:
+        running.report.cleanup.close()
+        for operator in reversed(running.operators.values()):
+            self._users[operator] -= 1
+            if not self._users[operator]:
+                del self._users[operator], self._shared[self._identity.pop(operator)]
+                operator.cleanup.close()
+
+
+def name_taken(rule: syntax.Rule, first: syntax.Rule) -> LoadError:
+    where = f"{first.span.source.name}:{first.span.line}"
+    return mistake_at(rule.span, f"there is already a rule named `{rule.name}`, at {where}; rename one")
+
+
+def too_many_rules(extra: RuleText) -> LoadError:
+    return mistake_at(extra.span, f"a site may have at most {MAX_RULES:,} rules")

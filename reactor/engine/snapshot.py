@@ -1,0 +1,133 @@
+"""The engine's whole state as bytes: the site, the rules, their histories and what each has said.
+
+Nodes are saved by name and histories by canonical text, so a snapshot depends neither on rows nor on how
+rules are planned. Whatever follows from the present alone is left out and worked out again.
+"""
+
+from collections.abc import Iterable
+from datetime import time
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reactor.base.errors import ReactorError, Source, Span
+from reactor.engine.network import Network
+from reactor.engine.operator import Operator
+from reactor.engine.reports import Record
+from reactor.engine.rulebook import Rulebook
+from reactor.engine.temporal import Temporal
+from reactor.language.rules import RuleText
+from reactor.site.changes import Add
+from reactor.site.inputs import check_input
+from reactor.site.tree import SITE, Table
+
+VERSION = 1
+
+
+class SavedTable(Struct):
+    """`columns` holds attributes and parents' names, each in the order of `names`."""
+
+    names: list[str]
+    columns: dict[str, list[Any]]
+
+
+class SavedRule(Struct):
+    """`text` starts with the rule's name if `named_in_text`. `histories` point into the snapshot's list."""
+
+    name: str
+    text: str
+    named_in_text: bool
+    nodes: dict[str, str]
+    histories: dict[str, int]
+    records: list[Record]
+
+
+class Snapshot(Struct):
+    """A history is an operator's columns, each in the order of the names of its nodes."""
+
+    version: int
+    now_ms: int
+    tables: dict[str, SavedTable]
+    rules: list[SavedRule]
+    histories: list[list[list[Any]]]
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def save(network: Network, rulebook: Rulebook) -> bytes:
+    places: dict[Temporal, int] = {}
+    rules = []
+    for name, running in rulebook.rules.items():
+        text, nodes = running.compiled.text, dict(running.compiled.rule.nodes)
+        histories = {
+            key: places.setdefault(operator, len(places))
+            for key, operator in running.operators.items()
+            if isinstance(operator, Temporal)
+        }
+        records = [replace(record, values=_tagged(record.values)) for record in running.report.records()]
+        rules.append(SavedRule(name, text.span.text, text.name is None, nodes, histories, records))
+    tables = {name: _save_table(table) for name, table in network.site.tables.items() if name != SITE}
+    columns = [
+        [[column[row] for row in each.rows(each.domain)] for column in each.history] for each in places
+    ]
+    return msgspec.msgpack.encode(Snapshot(VERSION, network.now_ms, tables, rules, columns))
+
+
+def _save_table(table: Table) -> SavedTable:
+    rows = table.rows.values()
+    columns: dict[str, list[Any]] = {
+        key: [column[row] for row in rows] for key, column in table.values.items()
+    }
+    for key in table.kind.parents:
+        link = table.up[key]
+        parents = (link.parent[row] for row in rows)
+        columns[key] = [None if parent is None else link.above.names[parent] for parent in parents]
+    return SavedTable(list(table.rows), columns)
+
+
+def decode(data: bytes) -> Snapshot:
+    try:
+        version = msgspec.msgpack.decode(data, type=_Versioned).version
+        if version != VERSION:
+            raise ReactorError(f"the snapshot has format {version}, and this release reads format {VERSION}")
+        return msgspec.msgpack.decode(data, type=Snapshot)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ReactorError(f"the snapshot is damaged: {error}") from None
+
+
+def restore(snapshot: Snapshot, network: Network, rulebook: Rulebook) -> None:
+    """Fills an empty network. The caller then settles it, which reports nothing."""
+    nodes = [
+        Add(name, type_name, {key: column[index] for key, column in table.columns.items()})
+        for type_name, table in snapshot.tables.items()
+        for index, name in enumerate(table.names)
+    ]
+    network.apply(check_input(network.site, nodes))
+    network.settle()  # Rules must not take the saved values for writes.
+    filled: set[Operator] = set()
+    for saved in snapshot.rules:
+        span = Span(Source(f"<{saved.name}>", saved.text), 0, len(saved.text))
+        compiled = rulebook.compile(RuleText(span, None if saved.named_in_text else saved.name), saved.nodes)
+        running = rulebook.start(compiled, saved.histories.get)
+        for key, operator in running.operators.items():
+            if isinstance(operator, Temporal) and operator not in filled:
+                filled.add(operator)
+                for column, values in zip(
+                    operator.history, snapshot.histories[saved.histories[key]], strict=True
+                ):
+                    for row, value in zip(operator.rows(operator.domain), values, strict=True):
+                        column[row] = value
+        running.report.adopt([replace(record, values=_untagged(record.values)) for record in saved.records])
+
+
+def _tagged(values: Iterable[Any]) -> tuple[Any, ...]:
+    """MessagePack would turn a clock time into text, so it goes as a list."""
+    return tuple([each.hour, each.minute, each.second] if isinstance(each, time) else each for each in values)
+
+
+def _untagged(values: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(time(*each) if isinstance(each, list) else each for each in values)

@@ -1,0 +1,178 @@
+"""The operators that have a history: verdicts, holds, `recent`, latches and sequences.
+
+Each judges a node by its state, its inputs and the time, and judging again changes nothing. Downtime and
+restarts therefore need no code here: the node is judged at the present time, like at any other.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from reactor.engine import plan
+from reactor.engine.network import Network
+from reactor.engine.operator import Operator
+from reactor.engine.terms import compile_truths
+
+
+class Temporal(Operator):
+    """`history` lists the columns that a snapshot must keep. They hold plain data."""
+
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], domain: plan.Domain) -> None:
+        super().__init__(network, inputs)
+        self.domain = domain
+        self.history: list[Any] = []
+
+    def remember(self, default: object = None) -> Any:
+        self.history.append(self.new_column(self.domain, default))
+        return self.history[-1]
+
+
+class Verdict(Temporal):
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], spec: plan.Verdict) -> None:
+        super().__init__(network, inputs, spec.domain)
+        self.new_cell(spec.domain)
+        self.history.append(self.cell)
+        self._condition = self.compile(spec.domain, spec.condition)
+        self.new_port(spec.domain, self._judge, [spec.condition])
+
+    def _judge(self, row: int) -> None:
+        verdict = self._condition(row)
+        if verdict is not self.cell[row] and verdict is not None:
+            self.cell[row] = verdict
+            self.readers.notify(row)
+
+
+class Hold(Temporal):
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], spec: plan.Hold) -> None:
+        super().__init__(network, inputs, spec.domain)
+        self.new_cell(spec.domain)
+        self._true_since_ms = self.remember()
+        self._duration_ms = spec.duration_ms
+        self._condition = self.compile(spec.domain, spec.condition)
+        self._timer = self.new_timer(spec.domain, self.new_port(spec.domain, self._judge, [spec.condition]))
+
+    def _judge(self, row: int) -> None:
+        held = self._condition(row)
+        if held:
+            now_ms, since_ms = self.network.now_ms, self._true_since_ms[row]
+            if since_ms is None:
+                since_ms = self._true_since_ms[row] = now_ms
+            held = now_ms - since_ms >= self._duration_ms
+            if not held:
+                self._timer.wake_by(row, since_ms + self._duration_ms)
+        elif held is not None:
+            self._true_since_ms[row] = None
+        if held is not self.cell[row]:
+            self.publish(row, held)
+
+
+class Recent(Temporal):
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], spec: plan.Recent) -> None:
+        super().__init__(network, inputs, spec.domain)
+        self.new_cell(spec.domain)
+        self._was_true = self.remember(False)
+        self._fell_at_ms = self.remember()
+        self._duration_ms = spec.duration_ms
+        self._condition = self.compile(spec.domain, spec.condition)
+        self._timer = self.new_timer(spec.domain, self.new_port(spec.domain, self._judge, [spec.condition]))
+
+    def _judge(self, row: int) -> None:
+        recent = self._condition(row)
+        if recent:
+            self._was_true[row] = True
+        elif recent is not None:
+            now_ms = self.network.now_ms
+            if self._was_true[row]:
+                self._was_true[row], self._fell_at_ms[row] = False, now_ms
+            fell_at_ms = self._fell_at_ms[row]
+            recent = fell_at_ms is not None and now_ms - fell_at_ms < self._duration_ms
+            if recent:
+                self._timer.wake_by(row, fell_at_ms + self._duration_ms)
+        self.publish(row, recent)
+
+
+class Latch(Temporal):
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], spec: plan.Latch) -> None:
+        super().__init__(network, inputs, spec.domain)
+        self.new_cell(spec.domain)
+        self.history.append(self.cell)
+        self._trigger = self.compile(spec.domain, spec.trigger)
+        self._release = self.compile(spec.domain, spec.release)
+        self.new_port(spec.domain, self._judge, [spec.trigger, spec.release])
+
+    def _judge(self, row: int) -> None:
+        trigger, release = self._trigger(row), self._release(row)
+        if release or (trigger is False and self.cell[row] is None):
+            self.publish(row, False)
+        elif trigger and release is False:
+            self.publish(row, True)
+
+
+class Sequence(Temporal):
+    """A node's runs are a list with a place for each stage: `None`, or the (start, arrival) times of the run
+    that waits for it. A run cannot overtake another, so one that arrives always started later than one that
+    waits there, and replaces it. A run past its time limit is dropped when it would next matter."""
+
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], spec: plan.Sequence) -> None:
+        domain = spec.domain
+        super().__init__(network, inputs, domain)
+        self.new_cell(domain, False)
+        self.history.append(self.cell)
+        self._were_true = self.remember(0)
+        self._runs = self.remember()
+        self._count = len(spec.stages)
+        self._every_stage = (1 << self._count) - 1
+        self._limit_ms = spec.limit_ms
+        self._waits_ms = [stage.wait_ms for stage in spec.stages]
+        self._stamps = [self.write_stamps(domain, stage.attributes) for stage in spec.stages]
+        conditions = [stage.condition for stage in spec.stages]
+        self._truths = compile_truths(conditions, self.column_of(domain))
+        self._cancelled = None if spec.cancelled == plan.FALSE else self.compile(domain, spec.cancelled)
+        # A write can hit a stage through one of its inner holds or latches too, whose cells hide it.
+        writes = {name for stage in spec.stages[1:] for name in stage.attributes}
+        terms = [*conditions, spec.cancelled, *map(plan.Attr, sorted(writes))]
+        self._timer = self.new_timer(domain, self.new_port(domain, self._judge, terms, writes))
+
+    def _judge(self, row: int) -> None:
+        truths = self._truths(row)
+        true, were_true = truths & self._every_stage, self._were_true[row]
+        if true or were_true:
+            self._were_true[row] = true | (were_true & ~(truths >> self._count))
+        if self._cancelled is not None and self._cancelled(row):
+            self._runs[row] = None
+            self.publish(row, False)
+            return
+        if self.cell[row] and truths >> (2 * self._count - 1):
+            self.publish(row, False)
+        if true:
+            self._move_runs(row, true, true & ~were_true)
+
+    def _move_runs(self, row: int, true: int, became_true: int) -> None:
+        now_ms, runs = self.network.now_ms, self._runs[row]
+        if runs is None:
+            if not became_true & 1:
+                return
+            runs = self._runs[row] = [None] * self._count
+        for stage in range(self._count - 1, 0, -1):
+            if runs[stage] is None or not true >> stage & 1:
+                continue
+            started_at_ms, arrived_at_ms = runs[stage]
+            if self._limit_ms is not None and now_ms - started_at_ms >= self._limit_ms:
+                runs[stage] = None
+            elif self._is_hit(row, stage, became_true, now_ms - arrived_at_ms):
+                if stage == self._count - 1:
+                    self._runs[row] = None
+                    self.publish(row, True)
+                    return
+                runs[stage], runs[stage + 1] = None, (started_at_ms, now_ms)
+        if became_true & 1:
+            runs[1] = (now_ms, now_ms)
+        for stage, wait_ms in enumerate(self._waits_ms):
+            if wait_ms is not None and runs[stage] is not None and true >> stage & 1:
+                self._timer.wake_by(row, runs[stage][1] + wait_ms)
+
+    def _is_hit(self, row: int, stage: int, became_true: int, waited_ms: int) -> bool:
+        wait_ms = self._waits_ms[stage]
+        if wait_ms is not None:
+            return waited_ms >= wait_ms
+        step = self.network.step
+        return bool(became_true >> stage & 1) or any(stamps[row] == step for stamps in self._stamps[stage])

@@ -1,0 +1,119 @@
+"""Compiles terms to Python functions of a row. This is the one definition of what each sign means.
+
+The generated source holds only variable names made here and signs from a fixed table. Names and texts from
+rules reach it as arguments, never as code. Every part is a statement of its own, so a long or deep term
+meets none of Python's limits on nesting.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from reactor.engine.plan import Apply, Attr, Cell, Const, If, Term
+from reactor.site.values import Value
+
+ColumnOf: TypeAlias = Callable[[Attr | Cell], object]
+
+_COMPARISONS = {"=": "==", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
+_ARITHMETIC = {"+": "+", "-": "-", "*": "*", "/": "/"}
+
+
+def compile_term(term: Term, column_of: ColumnOf) -> Callable[[int], Value]:
+    writer = _Writer(column_of)
+    function: Callable[[int], Value] = writer.function("row", writer.variable(term))
+    return function
+
+
+def compile_arguments(terms: Sequence[Term], column_of: ColumnOf) -> Callable[[int, int], list[Value]]:
+    """A function of the node to call and of the node left of `:`."""
+    writer = _Writer(column_of)
+    result = f"[{', '.join(map(writer.variable, terms))}]"
+    function: Callable[[int, int], list[Value]] = writer.function("row, origin", result)
+    return function
+
+
+def compile_truths(terms: Sequence[Term], column_of: ColumnOf) -> Callable[[int], int]:
+    """Of n conditions, bit i of the result says that the i-th is true, and bit n + i that it is false."""
+    writer = _Writer(column_of)
+    writer.lines.append("bits = 0")
+    for index, term in enumerate(terms):
+        truth = writer.variable(term)
+        writer.lines.append(f"if {truth} is False: bits += {hex(1 << len(terms) + index)}")
+        writer.lines.append(f"elif {truth}: bits += {hex(1 << index)}")
+    function: Callable[[int], int] = writer.function("row", "bits")
+    return function
+
+
+@lru_cache(maxsize=4096)
+def _binder(source: str) -> Any:
+    namespace: dict[str, Any] = {"__builtins__": {}}
+    exec(compile(source, "<rule>", "exec"), namespace)
+    return namespace["bind"]
+
+
+class _Writer:
+    def __init__(self, column_of: ColumnOf) -> None:
+        self.lines: list[str] = []
+        self._column_of = column_of
+        self._bound: dict[str, object] = {}
+        self._loaded: dict[Attr | Cell, str] = {}
+
+    def function(self, parameters: str, result: str) -> Any:
+        body = "".join(f"  {line}\n" for line in [*self.lines, f"return {result}"])
+        source = f"def bind({', '.join(self._bound)}):\n def evaluate({parameters}):\n{body} return evaluate"
+        return _binder(source)(*self._bound.values())
+
+    def variable(self, term: Term) -> str:
+        match term:
+            case Const():
+                return self._bind(term.value)
+            case Attr() | Cell():
+                if term not in self._loaded:
+                    index = "row"
+                    if isinstance(term, Attr) and term.of_origin:
+                        index = "origin"
+                    elif isinstance(term, Cell) and term.of_site:
+                        index = "0"
+                    self._loaded[term] = self._assign(f"{self._bind(self._column_of(term))}[{index}]")
+                return self._loaded[term]
+            case If():
+                condition, then, otherwise = map(self.variable, (term.condition, term.then, term.otherwise))
+                return self._assign(
+                    f"{then} if {condition} else None if {condition} is None else {otherwise}"
+                )
+            case Apply():
+                return self._apply(term.signs, [self.variable(operand) for operand in term.operands])
+
+    def _apply(self, signs: tuple[str, ...], operands: list[str]) -> str:
+        sign, first = signs[0], operands[0]
+        may_be_unknown = [name for name in dict.fromkeys(operands) if self._bound.get(name) is None]
+        unknown = " or ".join(f"{name} is None" for name in may_be_unknown) or "False"
+        if sign == "known":
+            return self._assign(f"{first} is not None")
+        if len(operands) == 1:
+            return self._assign(f"None if {unknown} else {'not ' if sign == '!' else '-'}{first}")
+        if sign in ("&", "|"):
+            decisive = sign == "|"
+            decided = " or ".join(f"{name} is {decisive}" for name in operands)
+            return self._assign(f"{decisive} if {decided} else None if {unknown} else {not decisive}")
+        if sign in _COMPARISONS:
+            return self._assign(f"None if {unknown} else {first} {_COMPARISONS[sign]} {operands[1]}")
+        rest = list(zip(signs, operands[1:], strict=True))
+        zero_divisor = "".join(f" or not {name}" for sign, name in rest if sign == "/")
+        result = self._assign("None")
+        self.lines.append(f"if not ({unknown}{zero_divisor}):")
+        self.lines.append(f" {result} = {first}")
+        self.lines += [f" {result} {_ARITHMETIC[sign]}= {name}" for sign, name in rest]
+        # An overflow anywhere in the chain leaves infinity or NaN, and only for those is x - x not zero.
+        self.lines.append(f" if {result} - {result}: {result} = None")
+        return result
+
+    def _bind(self, value: object) -> str:
+        name = f"b{len(self._bound)}"
+        self._bound[name] = value
+        return name
+
+    def _assign(self, expression: str) -> str:
+        name = f"v{len(self.lines)}"
+        self.lines.append(f"{name} = {expression}")
+        return name
