@@ -67,16 +67,15 @@ class Engine:
         if table is None or len(values) != 1 or now_ms < network.now_ms:
             return self.apply(now_ms, [Write(node, values)])
         value: Any
-        [(attribute, value)] = values.items()
-        slot = network.slots[table].get(attribute)
+        [attribute] = values
+        slot, value = network.slots[table].get(attribute), values[attribute]
         if type(value) is int and -_EXACT < value < _EXACT:
             value = float(value)
         if slot is None or type(value) is not slot.plain_type or value - value:  # NaN or infinity.
             return self.apply(now_ms, [Write(node, values)])
         earlier = self.advance(now_ms) if self._deadlines and self._deadlines[0][0] <= now_ms else None
         network.now_ms = now_ms
-        network.write_alone(slot, table.rows[node], value)
-        outputs = network.settle()
+        outputs = network.write_alone(slot, table.rows[node], value)
         if len(outputs) > 1 or network.needs_follow_up:
             outputs = self._conclude(outputs)
         return earlier + outputs if earlier else outputs

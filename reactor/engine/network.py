@@ -95,8 +95,8 @@ class Network:
             if link.below.alive[row]:
                 self._move(link, row, link.above.rows.get(parent))
 
-    def write_alone(self, slot: Slot, row: int, value: Value) -> None:
-        """`apply` for a step that consists of one write, which is not a press."""
+    def write_alone(self, slot: Slot, row: int, value: Value) -> list[Output]:
+        """`apply` and `settle` for a step that consists of one write, which is not a press."""
         readers = slot.repeated if slot.values[row] == value else slot.changed
         slot.values[row] = value
         slot.written_in[row] = self.step
@@ -104,6 +104,7 @@ class Network:
             run(row)
         if readers.by_name:
             readers.notify_by_name(row)
+        return self.settle()
 
     def begin_follow_up(self) -> None:
         self.needs_follow_up = False

@@ -63,7 +63,11 @@ class Operator:
     def publish(self, row: int, value: Value) -> None:
         if value != self.cell[row]:
             self.cell[row] = value
-            self.readers.notify(row)
+            readers = self.readers  # `notify`, written out: most readings come through here.
+            for wake in readers.wakes:
+                wake(row)
+            if readers.by_name:
+                readers.notify_by_name(row)
 
     def column_of(self, domain: Domain, origins: Domain | None = None) -> ColumnOf:
         def find(leaf: Attr | Cell) -> object:

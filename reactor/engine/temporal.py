@@ -135,7 +135,7 @@ class Sequence(Temporal):
     def _judge(self, row: int) -> None:
         truths = self._truths(row)
         true, were_true = truths & self._every_stage, self._were_true[row]
-        if true or were_true:
+        if true != were_true:
             self._were_true[row] = true | (were_true & ~(truths >> self._count))
         if self._cancelled is not None and self._cancelled(row):
             self._runs[row] = None

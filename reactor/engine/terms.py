@@ -12,15 +12,19 @@ from typing import Any, TypeAlias
 from reactor.engine.plan import Apply, Attr, Cell, Const, If, Term
 from reactor.site.values import Value
 
-ColumnOf: TypeAlias = Callable[[Attr | Cell], object]
+ColumnOf: TypeAlias = Callable[[Attr | Cell], Any]
 
 _COMPARISONS = {"=": "==", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
 _ARITHMETIC = {"+": "+", "-": "-", "*": "*", "/": "/"}
 
 
 def compile_term(term: Term, column_of: ColumnOf) -> Callable[[int], Value]:
-    writer = _Writer(column_of)
-    function: Callable[[int], Value] = writer.function("row", writer.variable(term))
+    function: Callable[[int], Value]
+    if isinstance(term, Attr) or (isinstance(term, Cell) and not term.of_site):
+        function = column_of(term).__getitem__
+    else:
+        writer = _Writer(column_of)
+        function = writer.function("row", writer.variable(term))
     return function
 
 
