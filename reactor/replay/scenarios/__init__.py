@@ -1,0 +1,1 @@
+"""Scenario files: timelines of inputs and expected outputs, run on virtual time."""

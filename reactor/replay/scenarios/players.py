@@ -1,0 +1,72 @@
+"""What a scenario is played on. Each call returns what happened, with its time."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeAlias
+
+from reactor.engine.engine import Engine
+from reactor.engine.outputs import Output
+from reactor.language.rules import RuleText
+from reactor.replay.scenarios.reports import Report
+from reactor.replay.scenarios.script import Arrangement
+from reactor.site.changes import Change
+from reactor.site.model import Model
+from reactor.site.tree import Site
+
+Happened: TypeAlias = list[tuple[int, Report]]
+
+
+class Player(Protocol):
+    @property
+    def site(self) -> Site: ...
+
+    def load(self, now_ms: int, rules: Sequence[RuleText]) -> Happened: ...
+
+    def advance(self, now_ms: int) -> Happened: ...
+
+    def apply(self, now_ms: int, changes: Sequence[Change]) -> Happened: ...
+
+    def restart(self) -> Happened: ...
+
+    def down(self) -> Happened: ...
+
+    def resume(self, now_ms: int, changes: Sequence[Change]) -> Happened: ...
+
+    def arrange(self, arrangement: Arrangement) -> None: ...
+
+
+class EnginePlayer:
+    """The bare engine. Actions are reported, and no Python runs."""
+
+    def __init__(self, model: Model, now_ms: int) -> None:
+        self._model = model
+        self._engine = Engine(model, now_ms)
+
+    @property
+    def site(self) -> Site:
+        return self._engine.site
+
+    def load(self, now_ms: int, rules: Sequence[RuleText]) -> Happened:
+        return _timed(self._engine.load(now_ms, rules))
+
+    def advance(self, now_ms: int) -> Happened:
+        return _timed(self._engine.advance(now_ms))
+
+    def apply(self, now_ms: int, changes: Sequence[Change]) -> Happened:
+        return _timed(self._engine.apply(now_ms, changes))
+
+    def restart(self) -> Happened:
+        self._engine = Engine.restore(self._model, self._engine.snapshot())
+        return []
+
+    def down(self) -> Happened:
+        return self.restart()
+
+    def resume(self, now_ms: int, changes: Sequence[Change]) -> Happened:
+        return _timed(self._engine.resume(now_ms, changes))
+
+    def arrange(self, arrangement: Arrangement) -> None:
+        raise AssertionError("the parser allows this only with an `actuators` line")
+
+
+def _timed(outputs: list[Output]) -> Happened:
+    return [(output.time_ms, Report.of(output)) for output in outputs]

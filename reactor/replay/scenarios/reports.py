@@ -1,0 +1,94 @@
+"""One thing that happened in a scenario, or that should: the text of a `>` or `>>` line."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from reactor.engine.outputs import Output
+from reactor.site.values import Value, format_name, format_value
+
+TOLERANCE = 1e-9
+
+_UNWRITABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Report:
+    """A rule's output or, with no `rule`, an actuator's `effect` or `failure`.
+
+    A `value` is the only item of `args`. A `problem` or `failure` has its message in `text`, and
+    `detail` says more than a scenario lists. If any argument is named, `fields` has a name or `""` for each.
+    """
+
+    kind: Literal["enter", "leave", "value", "action", "problem", "effect", "failure"]
+    rule: str = ""
+    node: str | None = None
+    action: str = ""
+    args: tuple[Value, ...] = ()
+    fields: tuple[str, ...] = ()
+    text: str = ""
+    detail: str = ""
+
+    @classmethod
+    def of(cls, output: Output) -> Report:
+        if output.kind == "problem":
+            return cls("problem", output.rule, text=one_line(str(output.value)))
+        args = (output.value,) if output.kind == "value" else output.args
+        return cls(output.kind, output.rule, output.node, output.action, args, output.fields)
+
+    @property
+    def subject(self) -> tuple[str, str | None]:
+        """Order matters only among reports with the same subject."""
+        return self.rule, self.node
+
+    def accepts(self, actual: Report) -> bool:
+        """Whether `actual` is what this expectation asks for. Of a message, a part is enough."""
+        return (
+            (self.kind, self.subject, self.action) == (actual.kind, actual.subject, actual.action)
+            and self.text in actual.text
+            and sorted(self.fields) == sorted(actual.fields)
+            and len(self.args) == len(actual.args)
+            and all(map(_same, self._by_field(), actual._by_field()))
+        )
+
+    def _by_field(self) -> list[Value]:
+        order = sorted(range(len(self.fields)), key=self.fields.__getitem__) or range(len(self.args))
+        return [self.args[index] for index in order]
+
+    def __str__(self) -> str:
+        rule, node = format_name(self.rule), format_name(self.node or "")
+        labels = [field and f"{format_name(field)}=" for field in self.fields] or [""] * len(self.args)
+        args = ", ".join(label + _written(arg) for label, arg in zip(labels, self.args, strict=True))
+        method = ("" if self.node is None else f"{node}.") + format_name(self.action)
+        match self.kind:
+            case "enter" | "leave":
+                return f"> {rule} {'+' if self.kind == 'enter' else '-'} {node}"
+            case "value":
+                return f"> {rule} = {args}" if self.node is None else f"> {rule} {node} = {args}"
+            case "action":
+                return f"> {rule} {method}({args})"
+            case "problem":
+                return f"> {rule} ! {self.text}".rstrip()
+            case "effect":
+                return f">> {method}({args})"
+            case "failure":
+                return f">> {method} ! {self.text}".rstrip()
+
+
+def one_line(message: str) -> str:
+    return " ".join(_UNWRITABLE.sub(" ", message).split())
+
+
+def _same(expected: Value, actual: Value) -> bool:
+    if isinstance(expected, float) and isinstance(actual, float):
+        return math.isclose(expected, actual, rel_tol=TOLERANCE)
+    return type(expected) is type(actual) and expected == actual
+
+
+def _written(value: Value) -> str:
+    """Text with a line break or another control character needs the escapes of double quotes."""
+    return json.dumps(value) if isinstance(value, str) and _UNWRITABLE.search(value) else format_value(value)

@@ -1,0 +1,69 @@
+"""A scenario as it was read."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Generic, Literal, TypeVar
+
+from reactor.base.errors import Source, Span
+from reactor.language.rules import RuleText
+from reactor.replay.scenarios.reports import Report
+from reactor.site.changes import Change
+from reactor.site.values import Value
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Written(Generic[T]):
+    """Something with the place where it stands."""
+
+    value: T
+    span: Span
+
+
+@dataclass(frozen=True)
+class Expected:
+    report: Report
+    line: int
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """From now on, calls of `name` fail, hang, work again, or return `value`.
+
+    For `fail`, `value` is the message. Only a `stub` can be without a node, and then serves all.
+    """
+
+    verb: str
+    node: str | None
+    name: str
+    value: Value
+    span: Span
+
+
+@dataclass
+class Moment:
+    """A timed line, or the loading of the rules, with what is listed under it."""
+
+    offset_ms: int
+    line: int
+    span: Span
+    verb: Literal["load", "input", "restart", "down"] = "input"
+    changes: list[Change] = field(default_factory=list)
+    arrangements: list[Arrangement] = field(default_factory=list)
+    expected: list[Expected] = field(default_factory=list)
+    last_line: int = 0
+    """Where the moment's text ends, not counting comments that lead up to the next one."""
+
+
+@dataclass
+class Scenario:
+    """`moments` starts with loading. In `rules`, text is the path of a rules file."""
+
+    source: Source
+    model: Written[str]
+    moments: list[Moment]
+    rules: list[RuleText | Written[str]]
+    errors: list[Written[str]]
+    start: Written[datetime] | None
+    actuators: Written[str] | None
