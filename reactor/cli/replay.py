@@ -1,0 +1,189 @@
+"""`reactor replay`: rules over recorded readings."""
+
+import argparse
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import timedelta, timezone, tzinfo
+from operator import attrgetter
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from reactor.base.errors import InputError, ReactorError, brief
+from reactor.base.limits import MAX_MISTAKES_SHOWN
+from reactor.cli.replay_output import ProgressBar, format_time, json_line, summary, text_line
+from reactor.engine.outputs import Output
+from reactor.language.rules import site_rules
+from reactor.replay.readings.dates import parse_offset_ms
+from reactor.replay.readings.findings import counted
+from reactor.replay.readings.options import TIME_UNITS, Options
+from reactor.replay.readings.playback import Playback
+from reactor.replay.readings.recording import Recording, read_recording
+from reactor.replay.readings.times import parse_time
+from reactor.site.model import Model, read_model
+from reactor.site.values import DURATION, parse_duration
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    # Or argparse would take the values in `--columns -,time,x` and `--timezone -05:00` for options.
+    parser._negative_number_matcher = re.compile(r"-[,0-9]")
+    add = parser.add_argument
+    add("site", type=Path, metavar="SITE", help="the model file")
+    add("files", type=Path, nargs="+", metavar="FILE", help="CSV or JSON Lines; - is standard input")
+    add("--rules", type=Path, metavar="FILE", help="instead of the .rules file beside the model")
+    add("--until", metavar="TIME", help="end at this time, or this long after the last reading (10min)")
+    add("--json", action="store_true", help="print JSON, a line for each output")
+    add("--summary", action="store_true", help="print only how many readings and outputs there were")
+
+    add = parser.add_argument_group("what the columns are").add_argument
+    add("--columns", metavar="NAMES", help="for files with no header: time,washer.power,- (- leaves one out)")
+    add(
+        "--map",
+        type=_alias,
+        action="append",
+        default=[],
+        metavar="NAME=TARGET",
+        help="read a column, entity, node or file name as another: sensor.plug_7=washer.power (repeatable)",
+    )
+    add("--skip-unknown", action="store_true", help="leave out, and list, what the model has no place for")
+    add("--skip-bad-rows", action="store_true", help="leave out, and list, the rows that cannot be read")
+
+    spelling = parser.add_argument_group("where a file is ambiguous")
+    for dest, choices in (
+        ("date_order", {"day-first": "01/02/2026 is in February", "month-first": "it is in January"}),
+        ("decimal_mark", {"decimal-point": "1,234 is over a thousand", "decimal-comma": "1.234 is"}),
+    ):
+        either = spelling.add_mutually_exclusive_group()
+        for choice, meaning in choices.items():
+            either.add_argument(f"--{choice}", dest=dest, action="store_const", const=choice, help=meaning)
+    add = spelling.add_argument
+    add("--timezone", type=_zone, metavar="ZONE", help="of times that name none, if it is not the site's")
+    add("--repeated-hour", choices=("first", "second"), help="when the clocks go back, instead of row order")
+    add("--time-unit", choices=TIME_UNITS, help="of times that are numbers; days are a spreadsheet's")
+    add("--encoding", type=_encoding, metavar="NAME", help="if neither Unicode nor Windows-1252: cp1250")
+
+
+def _alias(text: str) -> tuple[str, str]:
+    name, _, target = (part.strip() for part in text.rpartition("="))
+    if not name or not target:
+        raise argparse.ArgumentTypeError(f"expected NAME=TARGET, as in Watts=washer.power, not {brief(text)}")
+    return name, target
+
+
+def _zone(text: str) -> tzinfo:
+    offset_ms = parse_offset_ms(text.lower())
+    try:
+        return ZoneInfo(text) if offset_ms is None else timezone(timedelta(milliseconds=offset_ms))
+    except (KeyError, ValueError, OSError, RecursionError):
+        message = f"expected a zone such as Europe/Paris, UTC or +01:00, not {brief(text)}"
+        raise argparse.ArgumentTypeError(message) from None
+
+
+def _encoding(text: str) -> str:
+    try:
+        b"time".decode(text, "replace")
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(f"{brief(text)} is not a known encoding of text") from None
+    return text
+
+
+def run(args: argparse.Namespace) -> int:
+    model = _read_model(args.site)
+    zone = model.schema.timezone
+    playback = Playback(model, site_rules(args.site, args.rules))
+    until_ms, after_ms = _until(args.until, zone, args.date_order)
+    bar = ProgressBar()
+    try:
+        with read_recording(
+            model, args.files, _options(args), lambda done: bar.show("reading", done)
+        ) as recording:
+            bar.clear()
+            for note in recording.notes:
+                print(note, file=sys.stderr)
+            if not playback.rule_names:
+                print(f"{args.rules or args.site.with_suffix('.rules')}: there are no rules", file=sys.stderr)
+            _refuse_early_end(recording, until_ms, zone)
+            counts = Counter(dict.fromkeys(playback.rule_names, 0))
+            for outputs in _results(playback.run(recording.batches(), until_ms, after_ms), zone, bar):
+                if args.summary:
+                    counts.update(map(attrgetter("rule"), outputs))
+                elif outputs:
+                    _print(outputs, zone, args.json, bar)
+                bar.show("replaying", playback.steps / recording.steps)
+    finally:
+        bar.clear()
+    if playback.readings_left_out:
+        print(f"left out {counted(playback.readings_left_out, 'reading')} after --until", file=sys.stderr)
+    if args.summary:
+        print(summary(recording.readings - playback.readings_left_out, counts, args.json))
+    return 0
+
+
+def _read_model(path: Path) -> Model:
+    """With the signatures of Python actuators. No node is made of them, so none can act."""
+    model = read_model(path)
+    here = path.parent.resolve()
+    if not any((folder / "actuators").is_dir() for folder in (here, here.parent)):
+        return model
+    from reactor.runtime.discovery import find_actuators, with_actuators  # The runtime is slow to import.
+
+    return with_actuators(model, find_actuators(path))
+
+
+def _options(args: argparse.Namespace) -> Options:
+    return Options(
+        columns=None
+        if args.columns is None
+        else tuple(name.strip() or "-" for name in args.columns.split(",")),
+        aliases=dict(args.map),
+        date_order=args.date_order,
+        decimal_mark=args.decimal_mark,
+        time_unit=args.time_unit,
+        timezone=args.timezone,
+        repeated_hour=args.repeated_hour,
+        encoding=args.encoding,
+        skip_bad_rows=args.skip_bad_rows,
+        skip_unknown=args.skip_unknown,
+    )
+
+
+def _until(text: str | None, zone: tzinfo, date_order: str | None) -> tuple[int | None, int]:
+    """A time to end at, or else how long to go on after the last reading."""
+    if text is None:
+        return None, 0
+    try:
+        if DURATION.fullmatch(duration := text.removeprefix("+")):
+            return None, parse_duration(duration)
+        return parse_time(text, zone, date_order), 0
+    except ReactorError as error:
+        raise InputError(f"--until: {error}") from None
+
+
+def _refuse_early_end(recording: Recording, until_ms: int | None, zone: tzinfo) -> None:
+    if until_ms is not None and recording.steps and until_ms < (first_ms := next(recording.batches())[0][0]):
+        until, first = format_time(until_ms, zone), format_time(first_ms, zone)
+        raise InputError(f"--until: {until} is before the first reading, at {first}")
+
+
+def _results(batches: Iterable[list[Output]], zone: tzinfo, bar: ProgressBar) -> Iterator[list[Output]]:
+    """The outputs without the problems, which go to standard error."""
+    problems = 0
+    for outputs in batches:
+        if "problem" in map(attrgetter("kind"), outputs):
+            bar.clear()
+            for output in outputs:
+                if output.kind == "problem" and (problems := problems + 1) <= MAX_MISTAKES_SHOWN:
+                    print(text_line(output, zone), file=sys.stderr)
+            outputs = [output for output in outputs if output.kind != "problem"]
+        yield outputs
+    if problems > MAX_MISTAKES_SHOWN:
+        bar.clear()
+        print(f"... and {counted(problems - MAX_MISTAKES_SHOWN, 'more problem')}", file=sys.stderr)
+
+
+def _print(outputs: list[Output], zone: tzinfo, as_json: bool, bar: ProgressBar) -> None:
+    line = json_line if as_json else text_line
+    if sys.stdout.isatty():
+        bar.clear()
+    print("\n".join([line(output, zone) for output in outputs]))

@@ -1,0 +1,78 @@
+"""How `reactor replay` shows outputs, counts and progress."""
+
+import json
+import re
+import sys
+from collections.abc import Mapping
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import lru_cache
+
+from reactor.engine.outputs import Output
+from reactor.replay.readings.findings import counted
+from reactor.site.values import Value, format_name, format_value
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_BAR_CHARS = 30
+
+
+@lru_cache(maxsize=1)
+def format_time(time_ms: int, zone: tzinfo) -> str:
+    moment = (_EPOCH + timedelta(milliseconds=time_ms)).astimezone(zone)
+    return moment.isoformat(timespec="milliseconds" if time_ms % 1000 else "seconds")
+
+
+def text_line(output: Output, zone: tzinfo) -> str:
+    """One line, whatever a file's text holds: a line break or a terminal's escape is spelled out."""
+    text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(output))
+    return f"{format_time(output.time_ms, zone)}  {text}"
+
+
+def json_line(output: Output, zone: tzinfo) -> str:
+    fields: dict[str, object] = {
+        "time": format_time(output.time_ms, zone),
+        "rule": output.rule,
+        "kind": output.kind,
+        "node": output.node,
+    }
+    if output.kind == "value":
+        fields["value"] = _plain(output.value)
+    elif output.kind == "action":
+        args = list(map(_plain, output.args))
+        fields["action"] = output.action
+        fields["args"] = dict(zip(output.fields, args, strict=True)) if output.action == "set" else args
+    return json.dumps(fields)
+
+
+def _plain(value: Value) -> object:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return int(value)
+    return format_value(value) if isinstance(value, time) else value
+
+
+def summary(readings: int, outputs: Mapping[str, int], as_json: bool) -> str:
+    if as_json:
+        return json.dumps({"readings": readings, "outputs": outputs})
+    rules = (f"{format_name(rule)}: {counted(count, 'output')}" for rule, count in outputs.items())
+    return "\n".join([counted(readings, "reading"), *rules])
+
+
+class ProgressBar:
+    """One line on standard error, if that is a terminal. Clear it before printing anything there."""
+
+    def __init__(self) -> None:
+        self._is_wanted = sys.stderr.isatty()
+        self._shown = ""
+
+    def show(self, label: str, done: float) -> None:
+        if self._is_wanted:
+            bar = "#" * int(done * _BAR_CHARS)
+            line = f"{label:<9} [{bar:<{_BAR_CHARS}}] {int(done * 100):3}%"
+            if line != self._shown:
+                print(f"\r{line}", end="", file=sys.stderr, flush=True)
+                self._shown = line
+
+    def clear(self) -> None:
+        if self._shown:
+            print(f"\r{' ' * len(self._shown)}\r", end="", file=sys.stderr, flush=True)
+            self._shown = ""

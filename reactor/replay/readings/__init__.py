@@ -1,0 +1,1 @@
+"""Recorded readings: `recording` turns files into steps in time order, and `playback` runs them."""

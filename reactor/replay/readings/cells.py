@@ -1,0 +1,177 @@
+"""Cells as values, by the kind that the model declares. A reader raises `InputError` for a bad cell."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeAlias
+
+from reactor.base.errors import InputError, brief
+from reactor.replay.readings.conventions import Convention, Memo
+from reactor.replay.readings.dates import parse_clock_ms
+from reactor.replay.readings.names import Names
+from reactor.site.values import coerce
+
+Reader: TypeAlias = Memo[str, object]
+
+EMPTY = object()
+"""What an empty cell reads as: no reading at all, where `None` is the reading "unknown"."""
+
+POINT, COMMA = "decimal-point", "decimal-comma"
+
+# In text, `none` or `-` may well be meant as they stand.
+_UNKNOWN_TEXT = frozenset({"unavailable", "unknown", "null"})
+_UNKNOWN = _UNKNOWN_TEXT | {"none", "nan", "-nan", "na", "n/a", "#n/a", "undefined", "-", "--", "?", "\\n"}
+_INFINITE = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞"))
+_TRUE = ("true", "on", "yes", "t", "y", "1", "1.0", "1,0", "wahr", "vrai", "verdadero", "vero", "waar")
+_FALSE = ("false", "off", "no", "f", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", "onwaar")
+_BOOLS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+# Whether `open` is true depends on the attribute: it is for one named `open`, and not for `closed`.
+_OPPOSITES = (
+    ("open", "closed"),
+    ("locked", "unlocked"),
+    ("home", "not_home"),
+    ("wet", "dry"),
+    ("online", "offline"),
+    ("occupied", "unoccupied"),
+    ("connected", "disconnected"),
+)
+
+_NUMBER = re.compile(r"([-+]?)([0-9.,' ]*[0-9][.,]?)(e[-+]?[0-9]{1,4})?(-?)")
+_DIGITS = {
+    choice: re.compile(
+        rf"([0-9]*|[1-9][0-9]{{0,2}}([{group}' ])[0-9]{{3}}(?:\2[0-9]{{3}})*)(?:[{mark}]([0-9]*))?"
+    )
+    for choice, mark, group in ((POINT, ".", ","), (COMMA, ",", "."))
+}
+_LOOKALIKES = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+_PLAIN_CHARS = b"0123456789.-\n"
+_IN_DOUBT = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_DOUBTFUL = re.compile(rf"\n({_IN_DOUBT})", re.MULTILINE)
+_CERTAIN = re.compile(rf"\n(?!{_IN_DOUBT})(-?[0-9]*\.[0-9]*)$", re.MULTILINE)
+
+
+def decimal_mark(given: str | None, guess: str) -> Convention:
+    doubt = "its mark may set off decimals or thousands"
+    return Convention((POINT, COMMA), given, guess, doubt, may_mix=True)
+
+
+class Readers:
+    """For one pass over one file. With `point_is_usual`, 1.234 needs no evidence to be a little over 1."""
+
+    def __init__(self, names: Names, mark: Convention, point_is_usual: bool) -> None:
+        self._names, self.mark = names, mark
+        self._usual = POINT if point_is_usual else None
+        self._sought = [_CERTAIN, _DOUBTFUL]
+        self.number: Reader = Memo(self._number)
+        self._readers: dict[tuple[str, str], Reader] = {}
+        self._by_kind: dict[str, Reader] = {"number": self.number, "clock": Memo(_clock)}
+        self._by_kind["text"] = self._by_kind["event"] = Memo(_text)
+
+    def of(self, node: str, key: str) -> Reader:
+        attribute = self._names.type_of(node).attributes.get(key)
+        if attribute and attribute.kind != "bool":
+            return self._by_kind[attribute.kind]
+        slot = ("bool" if attribute else "link", key)
+        if slot not in self._readers:
+            self._readers[slot] = Memo(partial(_bool, _words(key)) if attribute else partial(self._link, key))
+        return self._readers[slot]
+
+    def plain_numbers(self, cells: Sequence[str], lines: Sequence[int]) -> list[float] | None:
+        """A whole column at once, if each cell is as simple as -12.5. It agrees with `number`."""
+        text = "\n" + "\n".join(cells)
+        if not text.isascii() or text.encode().translate(None, _PLAIN_CHARS) or text.count("\n") > len(cells):
+            return None
+        if "." in text and self.mark.choice != POINT:
+            return None
+        try:
+            numbers = list(map(float, cells))
+        except ValueError:
+            return None
+        if not math.isfinite(sum(numbers)):
+            return None
+        for pattern in list(self._sought) if "." in text else ():
+            if found := pattern.search(text):  # One cell of each sort is all the evidence needed.
+                self._sought.remove(pattern)
+                self.mark.line = lines[text.count("\n", 0, found.start())]
+                self._number(found[1])
+        return numbers
+
+    def _number(self, cell: str) -> object:
+        text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES)
+        text = text.strip().lower()
+        if not text:
+            return EMPTY
+        if (parts := _NUMBER.fullmatch(text)) and not (parts[1] and parts[4]):
+            digits = parts[2]
+            point = _DIGITS[POINT].fullmatch(digits)
+            comma = _DIGITS[COMMA].fullmatch(digits)
+            if parts[3] and point and comma:  # Nobody sets off thousands before an exponent.
+                point, comma = (None, comma) if "," in digits else (point, None)
+            if "." in digits or "," in digits:
+                if point and comma:
+                    choice = self.mark.decides(text, self._usual if "." in digits else None)
+                    point = point if choice == POINT else None
+                elif point or comma:
+                    self.mark.shows(POINT if point else COMMA, text)
+            if found := point or comma:
+                whole = found[1].replace(found[2], "") if found[2] else found[1]
+                number = float(f"{parts[1] or parts[4]}{whole}.{found[3] or 0}{parts[3] or ''}")
+                return number if math.isfinite(number) else None
+        elif text in _UNKNOWN or text in _INFINITE:
+            return None
+        raise InputError(f"expected a number, not {brief(cell)}")
+
+    def _link(self, parent_type: str, cell: str) -> object:
+        text = cell.strip()
+        if not text:
+            return EMPTY
+        parent = self._names.node(text)
+        if parent is not None and self._names.type_of(parent).name == parent_type:
+            return parent
+        if text.lower() in _UNKNOWN:
+            return None
+        raise InputError(f"there is no {parent_type} {brief(text)}")
+
+
+def _words(attribute: str) -> dict[str, bool]:
+    parts = attribute.lower().split("_")
+    for pair in _OPPOSITES:
+        if parts[-1] in pair and "not" not in parts:
+            return _BOOLS | {word: word == parts[-1] for word in pair}
+    return _BOOLS
+
+
+def _bool(words: dict[str, bool], cell: str) -> object:
+    word = unicodedata.normalize("NFKC", cell).strip().lower()
+    if word in words:
+        return words[word]
+    if word in _UNKNOWN:
+        return None
+    if word:
+        raise InputError(f"expected true or false (or on, off, 1, 0), not {brief(cell)}")
+    return EMPTY
+
+
+def _text(cell: str) -> object:
+    text = unicodedata.normalize("NFC", cell).rstrip("\0").strip()
+    if "\ufffd" in text:
+        raise InputError(f"{brief(text)} has a character that could not be decoded; give --encoding")
+    if text.lower() in _UNKNOWN_TEXT:
+        return None
+    return coerce("text", text) if text else EMPTY
+
+
+def _clock(cell: str) -> object:
+    """As text, which the engine accepts and the spool can hold."""
+    text = cell.strip()
+    if not text:
+        return EMPTY
+    if text.lower() in _UNKNOWN:
+        return None
+    clock_ms = parse_clock_ms(text)
+    if clock_ms is None or clock_ms % 1000 or clock_ms >= 86_400_000:
+        raise InputError(f"expected a clock time from 00:00 to 23:59, not {brief(cell)}")
+    minutes, seconds = divmod(clock_ms // 1000, 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"

@@ -1,0 +1,405 @@
+"""What a header means: which cells hold the time, and where each of the others is written.
+
+Every shape comes down to the same thing. Some columns, perhaps none, make up a row's *key*, and the key
+gives a *plan*: the targets of the row's other cells.
+
+| Shape           | Key             | Targets                                       |
+|-----------------|-----------------|-----------------------------------------------|
+| long            | node, attribute | the value                                     |
+| a row per node  | node            | each column, as an attribute of that node     |
+| by entity       | entity id       | the state, and further columns if its node has them |
+| wide, or series | none            | each column, as its header or the file's name says |
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from reactor.base.errors import InputError, brief
+from reactor.replay.readings import headers
+from reactor.replay.readings.blocks import Block
+from reactor.replay.readings.cells import EMPTY, Reader, Readers
+from reactor.replay.readings.conventions import Memo
+from reactor.replay.readings.dates import parse_clock_ms
+from reactor.replay.readings.findings import FileError, Findings, UnknownName
+from reactor.replay.readings.names import IGNORED, Names, Series, without_unit
+from reactor.replay.readings.times import format_of, is_bare_date
+
+_ROWS_SAMPLED = 20
+
+
+class Target(NamedTuple):
+    column: int
+    node: str
+    key: str
+    reader: Reader
+
+
+class Plan:
+    """`node` is the one node that all targets are on, if any. A `refusal` holds for the whole row."""
+
+    __slots__ = ("key", "node", "numbers", "refusal", "targets")
+
+    def __init__(self, targets: Sequence[Target] = (), refusal: InputError | None = None) -> None:
+        self.targets, self.refusal = tuple(targets), refusal
+        nodes = {target.node for target in targets}
+        self.node = nodes.pop() if len(nodes) == 1 else None
+        self.key = targets[0].key if targets else ""
+        self.numbers: tuple[int, ...] = ()
+        """The columns, if the row writes only numbers, to one node."""
+
+
+class Layout:
+    """Raises `FileError` for a header that cannot be followed. `stem` is the file's name, less its ending."""
+
+    def __init__(
+        self, block: Block, stem: str, names: Names, readers: Readers, findings: Findings, skip_unknown: bool
+    ) -> None:
+        self._names, self._readers, self._findings, self._skip_unknown = (
+            names,
+            readers,
+            findings,
+            skip_unknown,
+        )
+        self._block, self._stem = block, stem
+        self._header = [names.alias(name) for name in block.header]
+        self._free = [n for n, name in enumerate(self._header) if name != IGNORED]
+        self._entity_of: dict[Series, str] = {}
+        self.time_columns = self._find_times()
+        self.is_utc = any(headers.says_utc(self._header[column]) for column in self.time_columns)
+        self.key_columns: tuple[int, ...] = ()
+        self.one_value = True
+        """Whether a row is there for one value, so that an empty one is worth a note."""
+        self.plans: Memo[Any, Plan] = Memo(self._guarded(self._shape()))
+
+    def _take(self, role: headers.Role) -> int | None:
+        found = [n for n in self._free if headers.role_of(self._header[n], self._names) == role]
+        if not found:
+            return None
+        # The plain word goes before its synonyms, as `node` before `sensor`.
+        column = next((n for n in found if headers.word(self._header[n]) in (role, "entityid")), found[0])
+        self._free.remove(column)
+        return column
+
+    def _find_times(self) -> tuple[int, ...]:
+        """One column, or a date's and a clock's."""
+
+        def has(column: int, test: Callable[[str], object]) -> bool:
+            return any(map(test, self._block.columns[column][:_ROWS_SAMPLED]))
+
+        def is_clock(cell: str) -> bool:
+            return ":" in cell and format_of(f"2000-01-01 {cell}") is not None
+
+        named = [n for n in self._free if headers.is_time(self._header[n])]
+        if not named:
+            raise self._error("there is no time column, such as `time`, `date` or `timestamp`")
+        named.sort(key=lambda n: self._names.is_attribute(self._header[n]))
+        whole = [n for n in named if has(n, lambda cell: format_of(cell) and not is_bare_date(cell))]
+        days = [n for n in named if has(n, is_bare_date)]
+        clocks = [n for n in named if has(n, is_clock)] or [
+            n
+            for n in self._free
+            if has(n, lambda cell: parse_clock_ms(cell) is not None)
+            and headers.word(self._header[n]) == "hour"
+        ]
+        if days and clocks and (not whole or self._names.is_attribute(self._header[whole[0]])):
+            columns: tuple[int, ...] = (days[0], clocks[0])
+        elif days and whole and not has(whole[0], lambda cell: format_of(cell) != "count" or len(cell) > 8):
+            columns = (days[0], whole[0])  # Such as 1430, which is no Unix time when a date stands beside it.
+            if self._names.is_attribute(self._header[whole[0]]):
+                columns = (days[0],)
+        else:
+            columns = ((whole or days or named)[0],)
+        self._free = [n for n in self._free if n not in columns]
+        return columns
+
+    def _shape(self) -> Callable[[Any], Plan]:
+        node = self._take("node")
+        if node is None and not any("." in self._header[n] for n in self._free):
+            node = next((n for n in self._free if self._names.is_type(self._header[n])), None)
+            if node is not None and len(self._free) > 1 and self._named_node() is None:
+                self._free.remove(node)
+            else:
+                node = None
+        if node is None:
+            attribute = self._take("attribute") if self._has_value() else None
+            if attribute is None:
+                plan = self._wide()
+                return lambda _: plan
+            node = attribute  # `time,metric,value`, where a metric is such as pm1.power.
+        self.key_columns = (node,)
+        if (attribute := self._take("attribute")) is not None:
+            self.key_columns = (node, attribute)
+            return self._long()
+        if self._has_value():
+            is_export = headers.word(self._header[node]) == "entityid"
+            value = next(n for n in self._free if headers.role_of(self._header[n], self._names) == "value")
+            others = (self._header[n] for n in self._free if n != value)
+            if is_export or not (
+                self._names.is_key(self._header[value]) and any(map(self._names.is_key, others))
+            ):
+                self._free.remove(value)
+                return self._by_entity(value, is_export)
+        return self._by_node()
+
+    def _has_value(self) -> bool:
+        return any(headers.role_of(self._header[n], self._names) == "value" for n in self._free)
+
+    def _guarded(self, make: Callable[[Any], Plan]) -> Callable[[Any], Plan]:
+        def plan_for(key: object) -> Plan:
+            try:
+                plan = make(key)
+            except InputError as error:
+                return Plan(refusal=error.with_traceback(None))
+            if plan.node and all(target.reader is self._readers.number for target in plan.targets):
+                plan.numbers = tuple(target.column for target in plan.targets)
+            return plan
+
+        return plan_for
+
+    def _target(self, column: int, series: Series) -> Target:
+        return Target(column, *series, self._readers.of(*series))
+
+    def _node(self, cell: str) -> str | None:
+        """`None` for a node that the user leaves out."""
+        name = self._names.alias(cell)
+        if not name:
+            raise InputError("this row names no node")
+        if name == IGNORED and cell.strip() != IGNORED:
+            return None
+        if (node := self._names.entity_node(name)) is None:
+            raise self._names.no_node(name)
+        return node
+
+    def _long(self) -> Callable[[tuple[str, str]], Plan]:
+        value = self._take("value")
+        if value is None:
+            raise self._error("there is an attribute column, but no `value` column")
+        for column in self._free:
+            self._pass_over(column)
+
+        def plan_for(cells: tuple[str, str]) -> Plan:
+            whole = f"{cells[0].strip()}.{cells[1].strip()}"
+            if (name := self._names.alias(whole)) != whole:
+                return Plan([] if name == IGNORED else [self._target(value, self._series(name))])
+            node, name = self._node(cells[0]), self._names.alias(cells[1])
+            if node is None or (name == IGNORED and cells[1].strip() != IGNORED):
+                return Plan()
+            if not name:
+                raise InputError("this row names no attribute")
+            if (key := self._names.key(node, name) or self._names.key(node, without_unit(name))) is None:
+                raise self._names.no_key(node, name)
+            return Plan([self._target(value, Series(node, key))])
+
+        return plan_for
+
+    def _by_node(self) -> Callable[[str], Plan]:
+        self.one_value = False
+        columns = []
+        for column in self._free:
+            name = self._header[column]
+            name = name if self._names.is_key(name) else without_unit(name)
+            if self._names.is_key(name):
+                columns.append((column, name))
+            else:
+                self._unknown_column(column)
+        self._need(columns)
+
+        def plan_for(cell: str) -> Plan:
+            if (node := self._node(cell)) is None:
+                return Plan()
+            targets = [
+                self._target(column, Series(node, key))
+                if (key := self._names.key(node, name))
+                else Target(column, node, "", Memo(partial(self._stray, node, name)))
+                for column, name in columns
+            ]
+            self._refuse_twins(targets)
+            return Plan(targets)
+
+        return plan_for
+
+    def _stray(self, node: str, name: str, cell: str) -> object:
+        """Nodes of several types may share a table, each leaving the others' columns empty."""
+        if cell.strip().lower() in ("", "null", "nan", "na", "n/a", "-"):
+            return EMPTY
+        raise self._names.no_key(node, name)
+
+    def _by_entity(self, value: int, is_export: bool) -> Callable[[str], Plan]:
+        extras = [(column, self._header[column]) for column in self._free if self._header[column]]
+        for column, name in extras:
+            if not self._names.is_key(name) and not self._names.has_alias_ending(f".{name}"):
+                self._pass_over(column)
+
+        def plan_for(cell: str) -> Plan:
+            entity, name = cell.strip(), self._names.alias(cell)
+            if not entity:
+                raise InputError("this row names no node")
+            node = self._names.entity_node(name)
+            key = node and self._names.key(node, self._header[value])
+            state = Series(node, key) if node and key else self._names.series(name)
+            if not state and not node and not is_export:
+                state = self._names.bare(name)
+            targets = []
+            for column, extra in extras:
+                mapped = self._names.alias(whole := f"{entity}.{extra}")
+                if mapped != whole and mapped != IGNORED:
+                    targets.append(self._target(column, self._series(mapped)))
+                elif mapped == whole and node and (key := self._names.key(node, extra)):
+                    targets.append(self._target(column, Series(node, key)))
+                elif mapped == whole and name != IGNORED and self._names.is_key(extra):
+                    targets.append(Target(column, "", "", Memo(self._unplaced(whole))))
+            placed = [Series(target.node, target.key) for target in targets if target.key]
+            if state and state not in placed:
+                self._claim(state, entity, is_given=name != entity)
+                targets.insert(0, self._target(value, state))
+            elif placed and name != IGNORED:
+                self._note(f"passed over the state of {brief(entity)}, for which there is no attribute")
+            elif name != IGNORED or entity == IGNORED:
+                raise self._names.no_series(name)
+            return Plan(targets)
+
+        return plan_for
+
+    def _unplaced(self, name: str) -> Callable[[str], object]:
+        def read(cell: str) -> object:
+            if cell.strip():
+                self._note(f"passed over {brief(name)}, for which there is no attribute")
+            return EMPTY
+
+        return read
+
+    def _claim(self, series: Series, entity: str, is_given: bool) -> None:
+        """`light.hall` and `binary_sensor.hall` both look like the node `hall`, and only one can be it."""
+        if is_given or "." not in entity:
+            return
+        other = self._entity_of.setdefault(series, entity)
+        if other.partition(".")[0].lower() != entity.partition(".")[0].lower():
+            raise InputError(
+                f"{brief(other)} and {brief(entity)} both fit `{series}`; place one with --map "
+                "'ENTITY=NODE.ATTRIBUTE', or leave it out with --map 'ENTITY=-'"
+            )
+
+    def _series(self, name: str) -> Series:
+        if series := self._names.series(name) or self._names.bare(name):
+            return series
+        raise InputError(f"--map: {brief(name)} names no attribute of a node")
+
+    def _named_node(self) -> str | None:
+        try:
+            return self._names.node(self._names.alias(self._stem))
+        except InputError as error:
+            raise self._error(str(error)) from None
+
+    def _wide(self) -> Plan:
+        columns = [n for n in self._free if not self._is_spare(n)]
+        try:
+            targets = self._one_series(columns) or self._many_series(columns)
+            self._refuse_twins(targets)
+        except UnknownName as error:
+            if not self._skip_unknown:
+                raise self._error(str(error)) from None
+            self._note(f"passed over this file, since {brief(self._stem)} names no attribute of a node")
+            return Plan()
+        except InputError as error:
+            raise self._error(str(error)) from None
+        return Plan(targets)
+
+    def _is_spare(self, column: int) -> bool:
+        """A row number, or a column with neither a name nor values."""
+        name = self._header[column]
+        if not name and column > 0:
+            return not "".join(self._block.columns[column]).strip()
+        return column == 0 and headers.is_row_number(name) and not self._names.is_attribute(name)
+
+    def _one_series(self, columns: list[int]) -> list[Target]:
+        """The column that the file's name speaks of, unless the header says more."""
+        values = [n for n in columns if headers.role_of(self._header[n], self._names) == "value"]
+        if len(columns) != 1 and len(values) != 1:
+            return []
+        column = values[0] if values else columns[0]
+        name, others = without_unit(self._header[column]), [n for n in columns if n != column]
+        if any(self._column_series(n) for n in others) or "." in name or self._names.series(name):
+            return []
+        stem = self._names.alias(self._stem)
+        if stem == IGNORED and self._stem != IGNORED:
+            raise InputError("--map cannot leave out a whole file; take it off the command line")
+        series = self._names.series(stem)
+        if self._names.is_key(name):
+            if series and (key := self._names.key(series.node, name)) and not values:
+                series = Series(series.node, key)
+            elif not series or not values:
+                return []
+        if values and not series:
+            series = self._names.bare(stem)
+            if not series:
+                raise self._names.no_series(stem, "the file's name ")
+        if not series:
+            return []
+        for other in others:
+            self._unknown_column(other)
+        return [self._target(column, series)]
+
+    def _many_series(self, columns: list[int]) -> list[Target]:
+        self.one_value = False
+        targets = []
+        for column in columns:
+            if series := self._column_series(column):
+                targets.append(self._target(column, series))
+            else:
+                self._unknown_column(column)
+        self._need(targets)
+        return targets
+
+    def _column_series(self, column: int) -> Series | None:
+        names, node = self._names, self._named_node()
+        for name in dict.fromkeys((self._header[column], without_unit(self._header[column]))):
+            if node and (key := names.key(node, name)):
+                return Series(node, key)
+            if series := names.bare(name) if names.is_attribute(name) else names.series(name):
+                return series
+        return None
+
+    def _refuse_twins(self, targets: Sequence[Target]) -> None:
+        seen: dict[Series, int] = {}
+        for column, node, key, _ in targets:
+            other = seen.setdefault(Series(node, key), column)
+            if key and other != column and not self._never_both(other, column):
+                raise InputError(f"columns {other + 1} and {column + 1} both write `{node}.{key}`")
+
+    def _never_both(self, one: int, other: int) -> bool:
+        """JSON lines may spell a key differently from one another."""
+        if self._block.header[one] == self._block.header[other]:
+            return False
+        return not any(map(all, zip(self._block.columns[one], self._block.columns[other], strict=True)))
+
+    def _unknown_column(self, column: int) -> None:
+        name = self._header[column]
+        try:
+            is_meant = not headers.is_time(name) and self._names.resembles(without_unit(name))
+        except InputError:
+            is_meant = True
+        if not is_meant or self._skip_unknown:
+            self._pass_over(column)
+        elif self.key_columns:
+            raise self._error(str(self._names.no_column(name)), column)
+        else:
+            raise self._error(str(self._names.no_series(name, "the column ")), column)
+
+    def _pass_over(self, column: int) -> None:
+        if not self._is_spare(column):
+            name = self._block.header[column]
+            self._note(f"passed over column {brief(name) if name else column + 1}, which is no attribute")
+
+    def _need(self, columns: Sequence[object]) -> None:
+        if not columns and not self._skip_unknown:
+            raise self._error(
+                f"no column of {brief(','.join(self._block.header))} names an attribute; expected a header "
+                "such as time,node,attribute,value or time,NODE.ATTRIBUTE (--map renames a column)"
+            )
+
+    def _note(self, message: str) -> None:
+        self._findings.note_once(self._block.header_line, message)
+
+    def _error(self, message: str, column: int | None = None) -> FileError:
+        return FileError(message, self._block.header_line, column)

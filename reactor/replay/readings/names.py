@@ -1,0 +1,209 @@
+"""Finds the nodes and attributes that headers, cells and file names mean.
+
+An exact name wins. Otherwise letter case and the way words are joined do not matter, and a name that then
+fits two things is refused, never guessed.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from reactor.base.errors import InputError, brief, suggest
+from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_NAME_CHARS
+from reactor.replay.readings.findings import UnknownName
+from reactor.site.model import Model
+from reactor.site.schema import NodeType
+from reactor.site.values import a
+
+IGNORED = "-"
+
+_JOINER = re.compile(r"[\s_-]+")
+_SPLIT = re.compile(r"[._/: -]")
+_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
+_ENTITY = re.compile(r"([a-z_]+)\.([^.]+)", re.IGNORECASE)
+_COMPARED = 5000
+
+
+class Series(NamedTuple):
+    """An attribute, or a link, of one node."""
+
+    node: str
+    key: str
+
+    def __str__(self) -> str:
+        return f"{self.node}.{self.key}"
+
+
+def fold(name: str) -> str:
+    return _JOINER.sub("_", unicodedata.normalize("NFKC", name).casefold().strip())
+
+
+def squeeze(name: str) -> str:
+    """So that `ThermostatTemperature` is `thermostat_temperature`. Not for nodes: `pm1_1` is not `pm11`."""
+    return fold(name).replace("_", "")
+
+
+def without_unit(header: str) -> str:
+    """`power` for `power (W)`."""
+    return (_UNIT.sub("", header) or header) if len(header) <= 3 * MAX_NAME_CHARS else header
+
+
+def _index(names: Iterable[str], form: Callable[[str], str]) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for name in names:
+        index.setdefault(form(name), []).append(name)
+    return index
+
+
+def _only(name: str, found: Iterable[object]) -> None:
+    if len(choices := list(islice(found, 4))) > 1:
+        listed = ", ".join(f"`{choice}`" for choice in choices[:3]) + ", ..." * (len(choices) > 3)
+        raise InputError(
+            f"{brief(name)} is ambiguous: it fits {listed}; say which, as in --map '{name}={choices[0]}'"
+        )
+
+
+class Names:
+    def __init__(self, model: Model, aliases: Mapping[str, str]) -> None:
+        self._types = model.schema.types
+        self._nodes = {node.node: self._types[node.type] for node in model.nodes}
+        self._keys = {
+            name: _index([*kind.attributes, *kind.parents], squeeze) for name, kind in self._types.items()
+        }
+        self._attributes = {squeeze(key) for kind in self._types.values() for key in kind.attributes}
+        self._aliases = {fold(name): target for name, target in aliases.items()}
+        self.unused_aliases = {fold(name): name for name in aliases}
+        self._suggestions_left = MAX_MISTAKES_SHOWN
+
+    @cached_property
+    def _folded_nodes(self) -> dict[str, list[str]]:
+        return _index(self._nodes, fold)
+
+    @cached_property
+    def _nodes_of(self) -> dict[str, list[str]]:
+        return _index(self._nodes, lambda node: self._nodes[node].name)
+
+    def alias(self, name: str) -> str:
+        """The name as `--map` has it, without spaces around it."""
+        if self._aliases and (folded := fold(name)) in self._aliases:
+            self.unused_aliases.pop(folded, None)
+            return self._aliases[folded]
+        return name.strip()
+
+    def has_alias_ending(self, ending: str) -> bool:
+        return any(name.endswith(fold(ending)) for name in self._aliases)
+
+    def type_of(self, node: str) -> NodeType:
+        return self._nodes[node]
+
+    def is_type(self, name: str) -> bool:
+        return fold(name) in map(fold, self._types)
+
+    def is_attribute(self, name: str) -> bool:
+        return squeeze(name) in self._attributes
+
+    def is_key(self, name: str) -> bool:
+        """Whether some type has an attribute or a parent of this name."""
+        squeezed = squeeze(name)
+        return any(squeezed in keys for keys in self._keys.values())
+
+    def node(self, name: str) -> str | None:
+        if name in self._nodes:
+            return name
+        found = self._folded_nodes.get(fold(name), [])
+        _only(name, found)
+        return found[0] if found else None
+
+    def key(self, node: str, name: str) -> str | None:
+        kind = self._nodes[node]
+        if name in kind.attributes or name in kind.parents:
+            return name
+        found = self._keys[kind.name].get(squeeze(name), [])
+        _only(name, found)
+        return found[0] if found else None
+
+    def series(self, name: str) -> Series | None:
+        """`pm1.power`, `PM1_Power`, `sensor.pm1_power`, or a node that has only one thing to write."""
+        if len(name) > 3 * MAX_NAME_CHARS:
+            return None
+        node, _, key = name.rpartition(".")
+        if node in self._nodes and key in self._nodes[node].attributes:
+            return Series(node, key)
+        for text in self._spellings(name):
+            if (whole := self.node(text)) and (state := self.state(whole)):
+                return Series(whole, state)
+            found = [
+                Series(owner, part)
+                for cut in _SPLIT.finditer(text)
+                if (owner := self.node(text[: cut.start()])) and (part := self.key(owner, text[cut.end() :]))
+            ]
+            _only(name, found := list(dict.fromkeys(found)))
+            if found:
+                return found[0]
+        entity = _ENTITY.fullmatch(name)
+        return self.bare(entity[2], name) if entity and entity[1] in ("sensor", "binary_sensor") else None
+
+    def entity_node(self, name: str) -> str | None:
+        """The node that is named like an entity id, or like the part after its domain."""
+        return next(filter(None, map(self.node, self._spellings(name))), None)
+
+    def state(self, node: str) -> str | None:
+        """The attribute that a value is meant for when only its node is named."""
+        attributes = self._nodes[node].attributes
+        if len(attributes) == 1:
+            return next(iter(attributes))
+        return next((key for word in ("state", "value") if (key := self.key(node, word)) in attributes), None)
+
+    def bare(self, attribute: str, written: str | None = None) -> Series | None:
+        """An attribute that a single node has."""
+        found = [
+            Series(node, key)
+            for type_name, nodes in self._nodes_of.items()
+            if (key := self.key(nodes[0], attribute)) in self._types[type_name].attributes and key
+            for node in nodes[:4]
+        ]
+        _only(written or attribute, found)
+        return found[0] if found else None
+
+    def _spellings(self, name: str) -> Iterator[str]:
+        yield name
+        if (entity := _ENTITY.fullmatch(name)) and not self.node(entity[1]):
+            yield entity[2]
+
+    def resembles(self, header: str) -> bool:
+        """Whether a column that matches nothing seems meant for the site, and so is not to be passed over."""
+        if re.search(r"\w\.\w", header) or any(map(self.node, (header, _SPLIT.split(header)[0]))):
+            return True
+        if self.is_attribute(_SPLIT.split(header)[-1]):
+            return True
+        return bool(get_close_matches(squeeze(header)[:MAX_NAME_CHARS], self._attributes, 1, 0.8))
+
+    def no_node(self, name: str) -> UnknownName:
+        return UnknownName(f"there is no node {brief(name)}{self._suggest(name, self._nodes)}")
+
+    def no_key(self, node: str, name: str) -> UnknownName:
+        kind = self._nodes[node]
+        hint = self._suggest(name, [*kind.attributes, *kind.parents])
+        return UnknownName(f"`{node}` is {a(kind.name)}, which has no attribute {brief(name)}{hint}")
+
+    def no_column(self, name: str) -> UnknownName:
+        hint = self._suggest(name, (key for kind in self._types.values() for key in kind.attributes))
+        return UnknownName(f"the column {brief(name)} is no attribute (--skip-unknown leaves it out){hint}")
+
+    def no_series(self, name: str, what: str = "") -> UnknownName:
+        every = (f"{node}.{key}" for node, kind in self._nodes.items() for key in kind.attributes)
+        hint = self._suggest(name.removeprefix("sensor."), every).rstrip("?")
+        hint = hint.replace("did you mean", "the closest is")
+        shown = name if name.isprintable() and len(name) <= MAX_NAME_CHARS else "NAME"
+        return UnknownName(
+            f"{what}{brief(name)} names no attribute of a node{hint}"
+            f"; place it with --map '{shown}=NODE.ATTRIBUTE', or leave it out with --skip-unknown"
+        )
+
+    def _suggest(self, name: str, candidates: Iterable[str]) -> str:
+        self._suggestions_left -= 1  # Each is a search, and a wrong file can have a new name on each row.
+        return suggest(name, islice(candidates, _COMPARED)) if self._suggestions_left >= 0 else ""

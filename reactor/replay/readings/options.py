@@ -1,0 +1,24 @@
+"""What the user says about files where they cannot speak for themselves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Literal
+
+TIME_UNITS = ("s", "ms", "us", "ns", "days")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each field is a flag of `reactor replay`. `None` leaves the matter to each file's own evidence."""
+
+    columns: tuple[str, ...] | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    date_order: Literal["day-first", "month-first"] | None = None
+    decimal_mark: Literal["decimal-point", "decimal-comma"] | None = None
+    time_unit: str | None = None
+    timezone: tzinfo | None = None
+    repeated_hour: Literal["first", "second"] | None = None
+    encoding: str | None = None
+    skip_bad_rows: bool = False
+    skip_unknown: bool = False

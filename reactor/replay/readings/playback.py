@@ -1,0 +1,65 @@
+"""Runs rules over steps on the bare engine, which has no way to reach a device."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+
+from reactor.engine.engine import Engine
+from reactor.engine.outputs import Output
+from reactor.language.rules import RuleText
+from reactor.replay.readings.spool import Step, time_of
+from reactor.site.changes import Write
+from reactor.site.model import Model
+
+_OUTPUTS_HELD = 10_000
+
+
+class Playback:
+    """Raises `LoadError` at once if the rules have mistakes, so that nobody waits for the files first."""
+
+    def __init__(self, model: Model, rules: Sequence[RuleText]) -> None:
+        self._model, self._rules = model, rules
+        trial = Engine(model, 0)
+        trial.load(0, rules)
+        self.rule_names = list(trial.rule_names)
+        self.steps = 0
+        self.readings_left_out = 0
+
+    def run(
+        self, batches: Iterable[list[Step]], until_ms: int | None = None, after_ms: int = 0
+    ) -> Iterator[list[Output]]:
+        """The outputs, in lists that may be empty. Ends at `until_ms`, or `after_ms` past the last step."""
+        engine = None
+        for batch in batches:
+            if until_ms is not None and batch[-1][0] > until_ms:
+                cut = bisect_right(batch, until_ms, key=time_of)
+                self.readings_left_out += sum(map(_readings, batch[cut:]))
+                batch = batch[:cut]
+                if not batch:
+                    continue
+            if engine is None:
+                engine = Engine(self._model, batch[0][0])
+                yield engine.load(batch[0][0], self._rules)
+            outputs: list[Output] = []
+            write = engine.write
+            for time_ms, node, values in batch:
+                if node is None:
+                    caused = engine.apply(time_ms, [Write(*written) for written in values.items()])
+                else:
+                    caused = write(time_ms, node, values)
+                if caused:
+                    outputs += caused
+                    if len(outputs) > _OUTPUTS_HELD:
+                        yield outputs
+                        outputs = []
+            self.steps += len(batch)
+            yield outputs
+        if engine is not None:
+            end_ms = engine.now_ms + after_ms if until_ms is None else until_ms
+            while (due_ms := engine.next_deadline_ms) is not None and engine.now_ms < due_ms < end_ms:
+                yield engine.advance(due_ms)
+            yield engine.advance(end_ms)
+
+
+def _readings(step: Step) -> int:
+    _, node, values = step
+    return sum(map(len, values.values())) if node is None else len(values)

@@ -1,0 +1,118 @@
+"""A file as numbered lines, a chunk at a time, as often as it is asked for."""
+
+import codecs
+import io
+import math
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from reactor.replay.readings.findings import FileError
+
+MAX_ROW_CHARS = 1_000_000
+"""The longest line of a readings file. A wide file of 50,000 series fits."""
+
+CHUNK_BYTES = 1 << 17
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NOT_TEXT = {
+    b"PK\x03\x04": "is a workbook or a zip archive; save the sheet as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "is a workbook; save the sheet as CSV",
+    b"\x1f\x8b": "is compressed; unpack it, or pipe it in: zcat FILE | reactor replay SITE -",
+    b"SQLite format": "is a database; export the readings as CSV",
+}
+
+
+class Source:
+    def __init__(self, file: IO[bytes], encoding: str | None) -> None:
+        self._file = file
+        self.size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        start = file.read(16)
+        for signature, message in _NOT_TEXT.items():
+            if start.startswith(signature):
+                raise FileError(message)
+        self.encoding = encoding or self._encoding()
+
+    def _encoding(self) -> str:
+        """Judged by the first stretch that is not ASCII, which may come late in a file of numbers."""
+        self._file.seek(0)
+        chunks = iter(lambda: self._file.read(CHUNK_BYTES), b"")
+        sample = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), None)
+        if sample is None:
+            return "utf_8"
+        from charset_normalizer import from_bytes  # Slow to import, and most files do without.
+
+        sample += self._file.readline(4 * MAX_ROW_CHARS)
+        if b"\0" in sample:
+            sample += bytes(-len(sample) % 4)  # Completes the last character of UTF-16 or UTF-32.
+        # Its ranking is made for prose, and on tables puts code pages above valid UTF-8.
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+        is_wide = sample.count(0, 0, 16) >= 4
+        if not is_wide and any("utf_8" in match.could_be_from_charset for match in matches):
+            return "utf_8"
+        best = matches.best()
+        return best.encoding if best else "utf_8"
+
+    def chunks(self, progress: Callable[[int], None] | None = None) -> Iterator[tuple[int, list[str]]]:
+        """Whole lines without their ends, after the number of the first. Undecodable bytes become U+FFFD."""
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)("replace"), True)
+        number, position, rest = 1, 0, ""
+        while True:
+            self._file.seek(position)
+            data = self._file.read(min(CHUNK_BYTES, self.size - position))
+            position += len(data)
+            try:
+                text = decoder.decode(data, final=not data)
+            except UnicodeError:
+                raise FileError(f"is not in the encoding {self.encoding}; give --encoding", number) from None
+            # Files that were joined have a byte-order mark in the middle.
+            lines = (rest + text.replace("\ufeff", "")).split("\n")
+            if len(lines[0]) > MAX_ROW_CHARS:  # Only the first can have begun in an earlier chunk.
+                raise too_long(number)
+            rest = lines.pop() if data or not lines[-1] else ""
+            if lines:
+                yield number, lines
+            number += len(lines)
+            if progress:
+                progress(position)
+            if not data:
+                return
+
+
+def too_long(line: int) -> FileError:
+    return FileError(f"this line is longer than the limit of {MAX_ROW_CHARS:,} characters", line)
+
+
+@contextmanager
+def open_source(path: Path, encoding: str | None) -> Iterator[Source]:
+    """`-` is standard input. A pipe is copied to a temporary file, since it may have to be read twice."""
+    if str(path) in ("-", "/dev/stdin"):
+        if sys.stdin is None or sys.stdin.isatty():
+            raise FileError("nothing is piped into standard input")
+        with _copy_of(sys.stdin.buffer) as copy:
+            yield Source(copy, encoding)
+        return
+    mode = path.stat().st_mode
+    if stat.S_ISDIR(mode):
+        raise FileError(f"is a folder; name the files in it, as in {path / '*.csv'}")
+    if not stat.S_ISREG(mode) and not stat.S_ISFIFO(mode):
+        raise FileError("is neither a file nor a pipe")
+    with path.open("rb") as file:
+        if stat.S_ISREG(mode):
+            yield Source(file, encoding)
+        else:
+            with _copy_of(file) as copy:
+                yield Source(copy, encoding)
+
+
+@contextmanager
+def _copy_of(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(pipe, copy)
+        yield copy

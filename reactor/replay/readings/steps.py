@@ -1,0 +1,204 @@
+"""Turns one file into steps, in the order of its rows."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from datetime import UTC, tzinfo
+from operator import attrgetter
+from typing import Any
+
+from reactor.base.errors import InputError
+from reactor.replay.readings.blocks import Block
+from reactor.replay.readings.cells import COMMA, EMPTY, POINT, Readers, decimal_mark
+from reactor.replay.readings.dates import date_order
+from reactor.replay.readings.findings import FileError, Findings, UnknownName
+from reactor.replay.readings.jsonlines import json_blocks
+from reactor.replay.readings.layout import Layout, Plan
+from reactor.replay.readings.names import Names
+from reactor.replay.readings.options import Options
+from reactor.replay.readings.rows import is_comment
+from reactor.replay.readings.source import MAX_ROW_CHARS, Source
+from reactor.replay.readings.spool import Step
+from reactor.replay.readings.tables import HEAD_LINES, Table, find_table
+from reactor.replay.readings.times import TimeColumn
+
+_LAYOUTS_KEPT = 16
+
+
+class FileReader:
+    """Take `steps()`, and take them again for as long as `settle()` says so. All raise `FileError`."""
+
+    def __init__(self, source: Source, stem: str, names: Names, zone: tzinfo, options: Options) -> None:
+        self._source, self._stem, self._names, self._options = source, stem, names, options
+        self._table = self._find_table()
+        separator = self._table.separator if self._table else ","
+        self._mark = decimal_mark(
+            options.decimal_mark if self._table else POINT, COMMA if separator == ";" else POINT
+        )
+        self._point_is_usual = separator == ","
+        self._zone = zone
+        self._times: TimeColumn | None = None
+        self.findings = Findings()
+        self.readings = 0
+
+    def _find_table(self) -> Table | None:
+        """`None` for JSON Lines."""
+        first, head = 0, list[str]()
+        for start, lines in self._source.chunks():
+            if not head:
+                blank = next((n for n, line in enumerate(lines) if line.strip()), len(lines))
+                first, lines = start + blank, lines[blank:]
+            head += lines[: HEAD_LINES - len(head)]
+            if len(head) == HEAD_LINES or (len(head) > 3 and sum(map(len, head)) > MAX_ROW_CHARS):
+                break
+        if not head:
+            raise FileError("is empty")
+        starts = [line.lstrip()[:2] for line in head if line.strip()]
+        if starts[0] in ("[", "[{", "[[", "{", "[]"):
+            raise FileError(
+                "is one JSON document, but JSON Lines has a whole object on each line; "
+                "`jq -c '.[]'` turns a list into that",
+                first,
+            )
+        if starts[0].startswith("{") or 2 * starts.count('{"') >= len(starts):
+            return None
+        try:
+            is_series = self._names.series(self._names.alias(self._stem)) is not None
+        except InputError:
+            is_series = True
+        return find_table(first, head, self._names, self._options.columns, is_series)
+
+    def steps(self, progress: Callable[[int], None]) -> Iterator[list[Step]]:
+        findings = self.findings = Findings()
+        self.readings = 0
+        readers = Readers(self._names, self._mark, self._point_is_usual)
+        chunks = self._source.chunks(progress)
+        if self._table:
+            self._table.report_above(findings)
+            blocks = self._table.splitter().blocks(chunks, findings)
+        else:
+            blocks = json_blocks(chunks, self._names, findings)
+        layouts: dict[tuple[str, ...], Layout] = {}
+        for block in blocks:
+            if block.header not in layouts:
+                if len(layouts) == _LAYOUTS_KEPT:
+                    layouts.clear()
+                try:
+                    layouts[block.header] = Layout(
+                        block, self._stem, self._names, readers, findings, self._options.skip_unknown
+                    )
+                except FileError as error:
+                    if self._table:
+                        raise
+                    self._refuse_objects(block, error)
+                    continue
+            yield self._block_steps(block, layouts[block.header], readers)
+
+    def settle(self) -> bool:
+        """Whether those steps rested on a wrong guess, so that the file must be read again."""
+        again = self._mark.settle()
+        return (self._times is not None and self._times.settle(self.findings)) or again
+
+    def _refuse_objects(self, block: Block, error: FileError) -> None:
+        """JSON lines have no header, so what is wrong with their keys is wrong with each of them."""
+        if error.column is not None:
+            line = next(
+                (n for n, cell in zip(block.lines, block.columns[error.column], strict=True) if cell), 0
+            )
+            raise FileError(str(error), line or error.line)
+        for line in block.lines:
+            self.findings.bad.add(line, str(error))
+
+    def _block_steps(self, block: Block, layout: Layout, readers: Readers) -> list[Step]:
+        if self._times is None:
+            zone = UTC if layout.is_utc else self._zone
+            self._times = TimeColumn(zone, self._options, date_order(self._options.date_order))
+        day, *clock = (block.columns[column] for column in layout.time_columns)
+        cells = (
+            [f"{d.strip()} {c.strip() or '?'}" for d, c in zip(day, clock[0], strict=True)] if clock else day
+        )
+        keys = _keys(block, layout)
+        times, faults = self._times.read(cells, block.lines, keys.__getitem__)
+        if faults:
+            for index, error in faults.items():
+                self._timeless(block, index, error)
+            times = [time_ms for index, time_ms in enumerate(times) if index not in faults]
+            block = block.only([index not in faults for index in range(len(cells))])
+            keys = _keys(block, layout)
+        plans = list(map(layout.plans.__getitem__, keys))
+        return self._numeric(block, times, plans, readers) or self._general(block, times, plans, layout)
+
+    def _timeless(self, block: Block, index: int, error: InputError) -> None:
+        cells, line = [cell.strip() for cell in block.row(index)], block.lines[index]
+        if not self._table:
+            self.findings.bad.add(line, str(error))
+        elif is_comment(cells):
+            self.findings.notes.add(line, "passed over a comment")
+        elif tuple(cells) == block.header:
+            self.findings.notes.add(line, "passed over a repeat of the header")
+        elif any(cells):
+            self.findings.bad.add(line, str(error))
+
+    def _numeric(self, block: Block, times: list[int], plans: list[Plan], readers: Readers) -> list[Step]:
+        """The bulk of most recordings, a column at a time: plain numbers for one node a row. Else nothing."""
+        kinds = set(map(attrgetter("numbers"), plans))
+        columns = kinds.pop() if len(kinds) == 1 else ()
+        numbers = []
+        for column in columns:
+            if (plain := readers.plain_numbers(block.columns[column], block.lines)) is None:
+                return []
+            numbers.append(plain)
+        self.readings += len(times) * len(numbers)
+        if len(numbers) == 1:
+            rows = zip(times, plans, numbers[0], strict=True)
+            return [(time_ms, plan.node, {plan.key: number}) for time_ms, plan, number in rows]
+        return [
+            (
+                time_ms,
+                plan.node,
+                {target.key: number for target, number in zip(plan.targets, row, strict=True)},
+            )
+            for time_ms, plan, row in zip(times, plans, zip(*numbers, strict=True), strict=False)
+        ]
+
+    def _general(self, block: Block, times: list[int], plans: list[Plan], layout: Layout) -> list[Step]:
+        steps: list[Step] = []
+        mark, readings = self._mark, 0
+        rows = zip(*block.columns, strict=True)
+        for line, time_ms, plan, cells in zip(block.lines, times, plans, rows, strict=True):
+            if plan.refusal:
+                self._refuse(line, plan.refusal, "")
+                continue
+            mark.line = line
+            values: dict[str, Any] = {}
+            is_good = True
+            for column, node, key, reader in plan.targets:
+                try:
+                    value = reader[cells[column]]
+                except InputError as error:
+                    is_good = self._refuse(line, error, f"{node}.{key}: " if key else "") and is_good
+                    continue
+                if value is not EMPTY:
+                    (values if plan.node else values.setdefault(node, {}))[key] = value
+            if not is_good:
+                continue
+            if values:
+                steps.append((time_ms, plan.node, values))
+                readings += len(values) if plan.node else sum(map(len, values.values()))
+            elif layout.one_value and plan.targets:
+                self.findings.notes.add(line, "passed over a row whose value is empty")
+        self.readings += readings
+        return steps
+
+    def _refuse(self, line: int, error: InputError, prefix: str) -> bool:
+        """Whether the rest of the row stands."""
+        if isinstance(error, UnknownName) and self._options.skip_unknown:
+            self.findings.notes.add(line, f"passed over: {str(error).partition('; ')[0]}")
+            return True
+        self.findings.bad.add(line, f"{prefix}{error}")
+        return False
+
+
+def _keys(block: Block, layout: Layout) -> Sequence[Hashable]:
+    columns = [block.columns[column] for column in layout.key_columns]
+    if len(columns) > 1:
+        return list(zip(*columns, strict=True))
+    return columns[0] if columns else [""] * len(block.lines)
