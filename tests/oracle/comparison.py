@@ -1,0 +1,194 @@
+"""Plays a case through the engine and the slow evaluator side by side."""
+
+from dataclasses import astuple, fields
+
+from reactor.base.errors import LoadError, Source
+from reactor.engine.engine import Engine
+from reactor.language.rules import rule_text
+from reactor.site.changes import Add, Remove, Write
+from reactor.site.model import parse_model
+from tests.oracle.cases import changes_text, model_text, rule_line
+from tests.oracle.evaluator import Evaluator
+from tests.oracle.reports import Report
+from tests.oracle.syntax import ValueOf, duration_text, query_text, walk
+
+START_MS = 1_767_571_200_000
+
+
+class Disagreement(AssertionError):
+    pass
+
+
+def _typed(value):
+    """Python holds True equal to 1.0; the language does not."""
+    return tuple(map(_typed, value)) if isinstance(value, tuple) else (type(value), value)
+
+
+def _engine_change(change):
+    if change.verb == "remove":
+        return Remove(change.node)
+    if change.verb == "add":
+        return Add(change.node, change.type, change.values)
+    return Write(change.node, change.values)
+
+
+def _texts(rules):
+    return [rule_text(rule.name, query_text(rule)) for rule in rules]
+
+
+def _may_reach_several(rule):
+    paths = (part.path for part in walk(rule) if isinstance(part, ValueOf))
+    return any(not any(step.filter for step in path.steps) for path in paths)
+
+
+class Comparison:
+    """`scenario` is the timeline so far, with the outputs that the slow evaluator expects."""
+
+    def __init__(self, case):
+        self.case = case
+        self.model = parse_model(Source("site.toml", model_text(case)))
+        self.engine = Engine(self.model, START_MS)
+        self.evaluator = Evaluator(case.types, case.nodes, START_MS, case.tick_ms)
+        self.scenario = ["model site.toml"]
+        self.fired = []
+        self.offered = self.discarded = 0
+        self._written_down = self._compared = 0
+
+    def run(self):
+        self.scenario += map(rule_line, self.case.rules)
+        rules, outputs = self._load(self.case.rules, lambda rules: self.engine.load(START_MS, _texts(rules)))
+        self.scenario[1:] = map(rule_line, rules)
+        self.evaluator.load(rules)
+        self._write_down()
+        self._compare(outputs)
+        for move in self.case.moves:
+            self._play(move)
+        return self
+
+    def _play(self, move):
+        evaluator = self.evaluator
+        now_ms = evaluator.now_ms + move.ticks * self.case.tick_ms
+        changes = [_engine_change(change) for change in move.changes]
+        evaluator.seen(f"the move `{move.verb}`", True)
+        if move.verb == "resume":
+            self._write_line("down")
+            evaluator.resume(now_ms, move.changes)
+            self._write_line(changes_text(move.changes))
+            self._compare(self.engine.resume(now_ms, changes))
+            return
+
+        self._pass_time(now_ms)
+        if move.verb == "input":
+            evaluator.apply(move.changes)
+            self._write_line(changes_text(move.changes))
+            if len(changes) == 1 and isinstance(changes[0], Write):
+                outputs = self.engine.write(now_ms, changes[0].node, changes[0].values)
+            else:
+                outputs = self.engine.apply(now_ms, changes)
+        elif move.verb in ("wait", "restart"):
+            self._write_line("restart" if move.verb == "restart" else "")
+            outputs = self.engine.advance(now_ms)
+            if move.verb == "restart":
+                self.engine = Engine.restore(self.model, self.engine.snapshot())
+        else:
+            outputs = self._change_rules(move, now_ms)
+        self._compare(outputs)
+
+    def _pass_time(self, now_ms):
+        """Only for the evaluator: the engine must catch up by itself in its next call."""
+        evaluator, due_ms = self.evaluator, self.engine.next_deadline_ms
+        while evaluator.now_ms < now_ms:
+            evaluator.advance(evaluator.now_ms + self.case.tick_ms)
+            if len(evaluator.reports) > self._written_down:
+                self._write_line("")
+                evaluator.seen("an output at a deadline", True)
+                if due_ms is None or due_ms > evaluator.now_ms:
+                    raise Disagreement(f"a deadline falls at {evaluator.now_ms}, but the next was {due_ms}")
+
+    def _change_rules(self, move, now_ms):
+        engine, loaded = self.engine, self.evaluator.rules
+        self._write_line("")
+        self.scenario.append(f"# Here, which a scenario cannot say: {move.verb}{' reversed' * move.reverse}")
+        self.scenario += [f"#   {rule_line(rule)}" for rule in move.rules]
+        self.scenario += [f"#   without {rule.name}" for rule in move.without]
+        if move.verb == "reload":
+            rules = [rule for rule in (*loaded, *move.rules) if rule not in move.without]
+            rules = rules[::-1] if move.reverse else rules
+            rules, outputs = self._load(rules, lambda rules: engine.load(now_ms, _texts(rules)))
+        elif move.verb == "add":
+
+            def add(rules):
+                return engine.add_rule(now_ms, *_texts(rules)) if rules else engine.advance(now_ms)
+
+            added, outputs = self._load(move.rules, add)
+            rules = [*loaded, *added]
+        else:
+            rules = [rule for rule in loaded if rule not in move.rules]
+            outputs = (
+                engine.advance(now_ms) if rules == loaded else engine.drop_rule(now_ms, move.rules[0].name)
+            )
+        self.evaluator.load(rules)
+        self._write_down()
+        return outputs
+
+    def _load(self, rules, load):
+        """Leaves out the new rules that are refused for reading one value where there are several."""
+        new = {f"<{rule.name}>": rule for rule in rules if rule not in self.evaluator.rules}
+        self.offered += len(new)
+        try:
+            return list(rules), load(rules)
+        except LoadError as error:
+            refused = [new.get(mistake.span.source.name) for mistake in error.mistakes]
+            for rule, mistake in zip(refused, error.mistakes, strict=True):
+                if not (rule and "several" in mistake.message and _may_reach_several(rule)):
+                    raise
+        self.discarded += len(set(refused))
+        rules = [rule for rule in rules if rule not in refused]
+        return rules, load(rules)
+
+    def _write_line(self, text):
+        self.scenario.append(f"{duration_text(self.evaluator.now_ms - START_MS)} {text}".rstrip())
+        self._write_down()
+
+    def _write_down(self):
+        reports = self.evaluator.reports
+        self.scenario += [f"    > {report}" for report in reports[self._written_down :]]
+        self._written_down = len(reports)
+
+    def _compare(self, outputs):
+        evaluator, engine = self.evaluator, self.engine
+        expected, self._compared = evaluator.reports[self._compared :], len(evaluator.reports)
+        rules = {rule.name: rule for rule in evaluator.rules}
+        if evaluator.now_ms > START_MS:
+            self.fired += [(rules[report.rule], report) for report in expected if report.rule in rules]
+        actual = [
+            Report(*(getattr(output, field.name) for field in fields(Report)))
+            for output in outputs
+            if output.kind != "problem"
+        ]
+        if [_typed(astuple(report)) for report in actual] != [_typed(astuple(report)) for report in expected]:
+            raise Disagreement(f"expected:\n{_listing(expected)}\nbut the engine gave:\n{_listing(actual)}")
+
+        problems_ms = {output.time_ms for output in outputs if output.kind == "problem"}
+        _check("the times of problems", set(evaluator.problems_ms), problems_ms)
+        evaluator.problems_ms.clear()
+        _check("the rules", list(rules), engine.rule_names)
+        _check("the time", evaluator.now_ms, engine.now_ms)
+        _check("the nodes", set(evaluator.world.nodes), set(engine.site.nodes))
+        for name, node in evaluator.world.nodes.items():
+            _check(f"the values of {name}", node.values, {"name": name} | engine.site.attributes(name))
+            parents = {link: parent and parent.name for link, parent in node.parents.items()}
+            _check(f"the parents of {name}", parents, engine.site.parents(name))
+
+
+def _check(what, expected, actual):
+    if expected != actual:
+        raise Disagreement(f"{what} should be {expected}, but the engine has {actual}")
+
+
+def _listing(reports):
+    def line(report):
+        notes = (f" for {report.origin}" if report.origin else "") + " (else)" * report.is_else
+        return f"    {duration_text(report.time_ms - START_MS)} > {report}{notes}"
+
+    return "\n".join(map(line, reports)) or "    nothing"

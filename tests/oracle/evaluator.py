@@ -1,0 +1,90 @@
+"""The slow, obvious evaluator: a second reading of the language that shares no code with the engine.
+
+It has no deadlines. All times and durations of a case are multiples of one tick, and it simply takes a step
+at every tick: a step in which nothing is written and nothing runs out changes nothing.
+"""
+
+from tests.oracle.reports import Reporter
+from tests.oracle.world import EVENT, Change, World
+
+MAX_FOLLOW_UPS = 32
+
+
+class Evaluator:
+    """`reports` and `problems_ms` grow as it runs, and `happened` gathers the kinds of thing that it met."""
+
+    def __init__(self, types, nodes, now_ms, tick_ms):
+        self.now_ms = now_ms
+        self.tick_ms = tick_ms
+        self.reports = []
+        self.problems_ms = []
+        self.happened = set()
+        self.reporters = []
+        self.world = World(types, self.seen)
+        self.world.apply(nodes)
+
+    def seen(self, what, condition):
+        if condition:
+            self.happened.add(what)
+
+    @property
+    def rules(self):
+        return [reporter.rule for reporter in self.reporters]
+
+    def advance(self, now_ms):
+        while self.now_ms < now_ms:
+            self.now_ms += self.tick_ms
+            self.apply([])
+
+    def resume(self, now_ms, changes):
+        self.now_ms = now_ms
+        self.apply(changes)
+
+    def load(self, rules):
+        """Rules that are loaded already go on as they were."""
+        old = {reporter.rule: reporter for reporter in self.reporters}
+        self.reporters = [old.pop(rule, None) or Reporter(rule) for rule in rules]
+        if any(reporter.owes_else() for reporter in old.values()):
+            self._problem("an `else` owed by a dropped rule")
+        self.apply([])
+
+    def apply(self, changes):
+        """One step and its follow-ups."""
+        follow_ups = 0
+        while True:
+            written = self.world.apply(changes)
+            reports = [
+                report
+                for reporter in self.reporters
+                for report in reporter.step(self.world, self.now_ms, written)
+            ]
+            reports.sort(key=lambda report: not report.is_else)
+            self.reports += reports
+
+            sets = [report for report in reports if report.action == "set"]
+            if sets and follow_ups >= MAX_FOLLOW_UPS:
+                self._problem("a `set` loop")
+                sets = []
+            pressed = [node for node, attribute in written if attribute == EVENT]
+            if not sets and not pressed:
+                return
+            for node in pressed:
+                node.values[EVENT] = ""
+            changes = [self._write_of(call) for call in sets]
+            follow_ups += 1
+
+    def _write_of(self, call):
+        values = dict(zip(call.fields, call.args, strict=True))
+        for link in self.world.nodes[call.node].parents:
+            if values.get(link) is None:
+                continue
+            if values[link] in [node.name for node in self.world.of_type(link)]:
+                self.seen("a `set` of a link", True)
+            else:
+                self._problem("a `set` link to a missing node")
+                del values[link]
+        return Change("write", call.node, values)
+
+    def _problem(self, what):
+        self.happened.add(what)
+        self.problems_ms.append(self.now_ms)

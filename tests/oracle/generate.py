@@ -1,0 +1,173 @@
+"""Random cases: a graph of types, its nodes, some rules, and a timeline aimed at what the rules read."""
+
+from dataclasses import replace
+from itertools import combinations
+
+from tests.oracle.cases import Case, Move
+from tests.oracle.generate_rules import VALUES, RuleMaker, pick
+from tests.oracle.world import EVENT, KINDS, Change, Types
+
+TYPE_NAMES = ["room", "zone", "socket", "meter", "lamp", "door", "track"]
+# Their order by code point is neither the alphabet's nor that of their numbers.
+NODE_STEMS = ["n", "n", "N", "é", "Küche "]
+# Sums of these drift, cancel or overflow unless they are exact.
+AWKWARD_NUMBERS = [0.1, 0.2, 0.3, -1.0, -0.0, 1e16, -1e16, 1e-300, 1.5e308, -1.5e308]
+
+
+def generate(random):
+    return _CaseMaker(random).case()
+
+
+def _types(random):
+    names = random.sample(TYPE_NAMES, random.choice([1, 2, 3, 3, 4, 4, 5, 5, 6, 7]))
+    density = random.choice([0.05, 0.2, 0.5])
+    main_parent = {child: random.choice(names[:at]) for at, child in enumerate(names) if at}
+    edges = [
+        (parent, child)
+        for parent, child in combinations(names, 2)
+        if random.random() < (0.9 if main_parent[child] == parent else density)
+    ]
+    defaults = {
+        (name, key): random.choice(VALUES[kind])
+        for name in names
+        for key, kind in KINDS.items()
+        if key != EVENT and random.random() < 0.2
+    }
+    return Types(tuple(names), tuple(edges), defaults)
+
+
+class _CaseMaker:
+    def __init__(self, random):
+        self.random = random
+        self.types = _types(random)
+        self.tick_ms = random.choice([1, 1, 500, 45_000, 1_800_000])
+        self.nodes = {}
+        self.removed = []
+        self.maker = RuleMaker(random, self.types, self.nodes, self.tick_ms)
+        self.chance = self.maker.chance
+        self.rule_names = [f"r{number}" for number in random.sample(range(100), 100)]
+        self.loaded = []
+        self.dropped = []
+        self.crowded = random.choice(self.types.names) if self.chance(0.07) else None
+        # Each case has its own mix, so that long calm runs and constant upheaval both occur.
+        self.null_share = random.choice([0, 0.08, 0.08, 0.25])
+        self.known_share = random.choice([0.3, 0.8, 1])
+        self.awkward_share = 0.5 if self.crowded else random.choice([0, 0, 0, 0.3])
+        self.upheaval = random.choice([0.1, 0.4, 1, 3])
+
+    def case(self):
+        random = self.random
+        nodes = []
+        for name in self.types.names:
+            count = random.randint(31, 38) if name == self.crowded else random.choice([1, 2, 2, 2, 3, 3, 4])
+            nodes += [self.add(name, first=True) for _ in range(0 if self.chance(0.02) else count)]
+        count = 1 if self.crowded else random.randint(2, 5)
+        self.loaded = [self.maker.rule(self.rule_names.pop()) for _ in range(count)]
+        if self.crowded:
+            self.loaded.append(self.maker.total(self.rule_names.pop(), self.crowded))
+        elif self.chance(0.05):
+            self.loaded += self.maker.loop([self.rule_names.pop(), self.rule_names.pop()])
+        rules = tuple(self.loaded)
+        moves = tuple(self.move() for _ in range(random.randint(15, 40)))
+        return Case(self.types, tuple(nodes), rules, moves, self.tick_ms)
+
+    def move(self):
+        ticks = self.random.choice([0, 0, 0, 1, 1, 1, 1, 2, 3])
+        verb = pick(self.random, input=30, wait=1.5, restart=3, resume=1.5, add=0.8, drop=0.5, reload=1)
+        move = Move(verb, ticks)
+        if verb == "input":
+            return replace(move, changes=self.changes())
+        if verb == "resume":
+            return Move(verb, self.random.randint(0, 7), self.changes() if self.chance(0.7) else ())
+        if verb == "add":
+            return replace(move, rules=self.new_rules())
+        if verb == "drop":
+            return replace(move, rules=self.old_rules())
+        if verb == "reload" and self.chance(0.4):
+            added = self.new_rules() if self.chance(0.5) else ()
+            return Move(verb, ticks, (), added, self.old_rules(added), self.chance(0.5))
+        return move
+
+    def new_rules(self):
+        """A new rule, which now and then takes the name of one that was dropped."""
+        name = self.dropped.pop() if self.dropped and self.chance(0.5) else self.rule_names.pop()
+        self.loaded.append(self.maker.rule(name))
+        return (self.loaded[-1],)
+
+    def old_rules(self, spared=()):
+        rule = self.random.choice(self.loaded)
+        if len(self.loaded) == 1 or rule in spared:
+            return ()
+        self.loaded.remove(rule)
+        self.dropped.append(rule.name)
+        return (rule,)
+
+    def changes(self):
+        changes = []
+        for _ in range(self.random.choice([1, 1, 1, 2, 3, 4, 6])):
+            rate = self.upheaval
+            verb = pick(self.random, write=20, move=3 * rate, add=1.5 * rate, remove=rate, renew=0.7 * rate)
+            if verb == "add" or not self.nodes:
+                changes.append(self.add(self.some_type()))
+            elif verb == "write":
+                changes.append(self.write())
+            elif verb == "move":
+                name = self.random.choice(list(self.nodes))
+                links = self.types.parents(self.nodes[name])
+                link = links and self.random.choice(links)
+                changes.append(Change("write", name, {link: self.parent(link)}) if link else self.write())
+            else:
+                name = self.random.choice(list(self.nodes))
+                changes.append(Change("remove", name))
+                self.removed.append((name, self.nodes.pop(name)))
+                if verb == "renew":
+                    changes.append(self.add(self.removed[-1][1], name=name))
+        return tuple(changes)
+
+    def some_type(self):
+        if self.removed and self.chance(0.6):
+            return self.random.choice(self.removed)[1]
+        return self.crowded or self.random.choice(self.types.names)
+
+    def write(self):
+        read = [(name, key) for name, key in self.maker.read if key != "name" and self.maker.named(name)]
+        if read and self.chance(0.95):
+            type_name, key = self.random.choice(read)
+            names = self.maker.named(type_name)
+        else:
+            names, key = list(self.nodes), self.random.choice(list(KINDS))
+        # Sequences and latches need many readings of one node.
+        node = names[0] if self.chance(0.4) else self.random.choice(names)
+        others = [other for name, other in read if name == self.nodes[node] and self.chance(0.12)]
+        return Change("write", node, {each: self.value(each) for each in [key, *others]})
+
+    def value(self, key):
+        kind = KINDS[key]
+        if self.chance(self.null_share):
+            return self.random.choice([None, ""]) if kind == "event" else None
+        return self.random.choice(
+            AWKWARD_NUMBERS if kind == "number" and self.chance(self.awkward_share) else VALUES[kind]
+        )
+
+    def parent(self, type_name):
+        names = self.maker.named(type_name)
+        return self.random.choice(names) if names and self.chance(0.9) else None
+
+    def add(self, type_name, name=None, first=False):
+        used = [old for old, kind in self.removed if kind == type_name or self.chance(0.15)]
+        while name is None or name in self.nodes:
+            fresh = f"{self.random.choice(NODE_STEMS)}{self.random.randrange(30)}"
+            name = self.random.choice(used) if used and self.chance(0.7) else fresh
+        values = {link: self.parent(link) for link in self.types.parents(type_name)}
+        values |= {
+            key: self.value(key) for key in KINDS if self.chance(0.2 if key == EVENT else self.known_share)
+        }
+        if type_name == self.crowded:
+            values |= {
+                link: next(iter(self.maker.named(link)), None) for link in self.types.parents(type_name)
+            }
+            values |= {key: self.random.choice(AWKWARD_NUMBERS[:-2]) for key in "ab"}
+        if first:
+            values = {key: value for key, value in values.items() if value is not None and key != EVENT}
+        self.nodes[name] = type_name
+        return Change("add", name, values, type_name)

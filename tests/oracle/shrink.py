@@ -1,0 +1,135 @@
+"""Cuts a failing case down. Hypothesis supplies only a case's seed, so it cannot do that itself."""
+
+import traceback
+from dataclasses import fields, is_dataclass, replace
+
+from reactor.base.errors import ReactorError
+from tests.oracle.cases import model_text
+from tests.oracle.comparison import Comparison, Disagreement
+from tests.oracle.syntax import WITH_PATH, Call, Path, Rule, Sequence, Step, children
+
+MAX_TRIES = 5000
+
+
+def failure(case):
+    """How the case fails, and a report of it; or None."""
+    comparison = None
+    try:
+        comparison = Comparison(case)
+        comparison.run()
+    except Exception as error:
+        if isinstance(error, Disagreement):
+            kind, text = "disagreement", str(error)
+        elif isinstance(error, ReactorError):
+            kind, text = str(error).split("\n")[0].split(": ", 1)[-1], str(error)
+        else:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            kind, text = (place.filename, place.lineno), traceback.format_exc()
+        scenario = "\n".join(comparison.scenario) if comparison else ""
+        return kind, f"--- site.toml\n{model_text(case)}--- case.scenario\n{scenario}\n--- at its end\n{text}"
+    return None
+
+
+def explain(case):
+    """The report of the smallest case found that fails in the same way.
+
+    A cut that makes the case invalid fails in another way, and so is not kept.
+    """
+    kind, report = failure(case)
+    tries, skip, improved = 0, 0, False
+    while tries < MAX_TRIES:
+        for at, smaller in enumerate(_smaller_cases(case)):
+            if at < skip:
+                continue
+            tries += 1
+            if (found := failure(smaller)) and found[0] == kind:
+                case, report, skip, improved = smaller, found[1], at, True
+                break
+        else:
+            if not improved:
+                break
+            skip, improved = 0, False
+    return report
+
+
+def _without_one(items):
+    for at in reversed(range(len(items))):
+        yield items[:at] + items[at + 1 :]
+
+
+def _with_one_changed(items, variants):
+    for at, item in enumerate(items):
+        for variant in variants(item):
+            yield (*items[:at], variant, *items[at + 1 :])
+
+
+def _smaller_cases(case):
+    for rules in _without_one(case.rules):
+        yield replace(case, rules=rules)
+    yield from (replace(case, moves=case.moves[:end]) for end in range(0, len(case.moves), 4))
+    for moves in _without_one(case.moves):
+        yield replace(case, moves=moves)
+    for at, move in enumerate(case.moves):
+        # A rule that is there from the start can stand in a scenario.
+        if move.verb in ("add", "reload") and move.rules:
+            moves = (*case.moves[:at], replace(move, verb="wait", rules=()), *case.moves[at + 1 :])
+            yield replace(case, rules=case.rules + move.rules, moves=moves)
+    for rules in _with_one_changed(case.rules, _smaller_trees):
+        yield replace(case, rules=rules)
+    for moves in _with_one_changed(case.moves, _smaller_moves):
+        yield replace(case, moves=moves)
+    for nodes in (*_without_one(case.nodes), *_with_one_changed(case.nodes, _smaller_changes)):
+        yield replace(case, nodes=nodes)
+    types = case.types
+    for edges in _without_one(types.edges):
+        yield replace(case, types=replace(types, edges=edges))
+    for name in types.names:
+        if all(name not in edge for edge in types.edges) and all(node.type != name for node in case.nodes):
+            yield replace(case, types=replace(types, names=tuple(n for n in types.names if n != name)))
+    for defaults in _without_one(tuple(types.defaults.items())):
+        yield replace(case, types=replace(types, defaults=dict(defaults)))
+
+
+def _smaller_moves(move):
+    if len(move.changes) > 1:
+        yield from (replace(move, changes=changes) for changes in _without_one(move.changes))
+    yield from (
+        replace(move, changes=changes) for changes in _with_one_changed(move.changes, _smaller_changes)
+    )
+    if move.verb != "drop":
+        yield from (replace(move, rules=rules) for rules in _with_one_changed(move.rules, _smaller_trees))
+    if move.verb == "resume" and move.changes:
+        yield replace(move, verb="input")
+    if move.ticks:
+        yield replace(move, ticks=move.ticks - 1)
+
+
+def _smaller_changes(change):
+    if len(change.values) > (change.verb == "write"):
+        yield from (replace(change, values=dict(rest)) for rest in _without_one(tuple(change.values.items())))
+
+
+def _smaller_trees(tree):
+    match tree:
+        case Rule() if tree.call or tree.function or tree.expr:
+            yield Rule(tree.name, tree.selection)
+            if tree.otherwise:
+                yield replace(tree, otherwise=None)
+        case Step() if tree.filter:
+            yield replace(tree, filter=None)
+        case Path() if len(tree.steps) > 1:
+            yield from (replace(tree, steps=steps) for steps in _without_one(tree.steps))
+        case Call() if tree.args:
+            yield Call("on")
+        case Sequence() if len(tree.stages) > 2:
+            yield from (replace(tree, stages=stages) for stages in _without_one(tree.stages))
+    if not isinstance(tree, (Rule, Step, Path, Call, *WITH_PATH)):
+        yield from children(tree)
+    for field in fields(tree):
+        value = getattr(tree, field.name)
+        if is_dataclass(value):
+            yield from (replace(tree, **{field.name: smaller}) for smaller in _smaller_trees(value))
+        elif isinstance(value, tuple) and all(map(is_dataclass, value)):
+            yield from (
+                replace(tree, **{field.name: items}) for items in _with_one_changed(value, _smaller_trees)
+            )

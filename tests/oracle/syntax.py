@@ -1,0 +1,242 @@
+"""The slow evaluator's own syntax tree, and how it is written as rule text.
+
+Parts compare by identity, because each has a state of its own however many look alike.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, is_dataclass
+from datetime import time
+
+part = dataclass(frozen=True, eq=False)
+
+
+@part
+class Step:
+    """A step to a type or, with `name`, to one node of it."""
+
+    type: str
+    name: str | None = None
+    filter: object = None
+
+
+@part
+class Path:
+    steps: tuple[Step, ...]
+    slash: bool = False
+
+
+@part
+class Literal:
+    value: object
+
+
+@part
+class Attribute:
+    name: str
+
+
+@part
+class Origin:
+    """`$.name`"""
+
+    name: str
+
+
+@part
+class Exists:
+    path: Path
+
+
+@part
+class ValueOf:
+    path: Path
+    expr: object
+
+
+@part
+class Aggregate:
+    path: Path
+    function: str
+    expr: object = None
+
+
+@part
+class Unary:
+    """`!`, `-` or `known`."""
+
+    operator: str
+    operand: object
+
+
+@part
+class Binary:
+    operator: str
+    left: object
+    right: object
+
+
+@part
+class Held:
+    condition: object
+    duration_ms: int
+
+
+@part
+class Recent:
+    condition: object
+    duration_ms: int
+
+
+@part
+class Latch:
+    on: object
+    off: object
+
+
+@part
+class Sequence:
+    stages: tuple
+    limit_ms: int | None = None
+
+
+@part
+class Call:
+    """For `set`, `fields` names what each argument writes."""
+
+    action: str
+    args: tuple = ()
+    fields: tuple[str, ...] = ()
+
+
+@part
+class Rule:
+    """`selection:each`, then at most one of an access (`expr`), an aggregate (`function`) and a call."""
+
+    name: str
+    selection: Path
+    each: Path | None = None
+    function: str | None = None
+    expr: object = None
+    call: Call | None = None
+    otherwise: Call | None = None
+
+
+WITH_PATH = (Exists, ValueOf, Aggregate)
+
+
+def children(tree):
+    for field in fields(tree):
+        value = getattr(tree, field.name)
+        yield from filter(is_dataclass, value if isinstance(value, tuple) else [value])
+
+
+def walk(tree, into_paths=True):
+    yield tree
+    if into_paths or not isinstance(tree, WITH_PATH):
+        for child in children(tree):
+            yield from walk(child, into_paths)
+
+
+def own_attributes(tree):
+    """The attributes that are named outside any path."""
+    return {found.name for found in walk(tree, into_paths=False) if isinstance(found, Attribute)}
+
+
+SEQUENCE, UNTIL, OR, AND, NOT, COMPARISON, SUM, PRODUCT, MINUS, ATOM = range(10)
+LEVELS = {"|": OR, "&": AND, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT}
+
+
+def name_text(name):
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def value_text(value):
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case str():
+            return "'" + value.replace("'", "''") + "'"
+        case time():
+            return f"{value:%H:%M}"
+    return repr(value).removesuffix(".0")
+
+
+def duration_text(duration_ms):
+    text = ""
+    for unit, unit_ms in ("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1):
+        count, duration_ms = divmod(duration_ms, unit_ms)
+        text += f"{count}{unit}" if count else ""
+    return text or "0s"
+
+
+def path_text(path):
+    steps = (
+        name_text(step.name or step.type) + (f"{{{expr_text(step.filter)}}}" if step.filter else "")
+        for step in path.steps
+    )
+    return "/" * path.slash + "/".join(steps)
+
+
+def access_text(function, expr):
+    if function:
+        return f".{function}({expr_text(expr) if expr else ''})"
+    return f".{expr.name}" if isinstance(expr, Attribute) else f".get({expr_text(expr)})"
+
+
+def expr_text(expr, at_least=SEQUENCE):
+    """In parentheses only if it binds more loosely than its place asks."""
+    level, text = _level_and_text(expr)
+    return text if level >= at_least else f"({text})"
+
+
+def _level_and_text(expr):
+    match expr:
+        case Literal(value):
+            return ATOM, value_text(value)
+        case Attribute(name):
+            return ATOM, name
+        case Origin(name):
+            return ATOM, f"$.{name}"
+        case Exists(path):
+            return ATOM, path_text(path)
+        case ValueOf(path, inner):
+            return ATOM, path_text(path) + access_text(None, inner)
+        case Aggregate(path, function, inner):
+            return ATOM, path_text(path) + access_text(function, inner)
+        case Unary("known", operand):
+            return ATOM, f"known({expr_text(operand)})"
+        case Unary(operator, operand):
+            level = NOT if operator == "!" else MINUS
+            return level, operator + expr_text(operand, level)
+        case Binary(operator, left, right):
+            level = LEVELS.get(operator, COMPARISON)
+            left_text = expr_text(left, level + (level == COMPARISON))
+            return level, f"{left_text} {operator} {expr_text(right, level + 1)}"
+        case Held(condition, duration_ms):
+            return ATOM, f"({expr_text(condition, UNTIL)}, {duration_text(duration_ms)})"
+        case Recent(condition, duration_ms):
+            return ATOM, f"recent({expr_text(condition)}, {duration_text(duration_ms)})"
+        case Latch(on, off):
+            return UNTIL, f"{expr_text(on, OR)} until {expr_text(off, OR)}"
+        case Sequence(stages, limit_ms):
+            text = "; ".join(expr_text(stage, UNTIL) for stage in stages)
+            return (SEQUENCE, text) if limit_ms is None else (ATOM, f"({text}, {duration_text(limit_ms)})")
+    raise TypeError(expr)
+
+
+def call_text(call):
+    labels = [f"{field} = " for field in call.fields] or [""] * len(call.args)
+    args = (label + expr_text(arg) for label, arg in zip(labels, call.args, strict=True))
+    return f"{call.action}({', '.join(args)})"
+
+
+def query_text(rule):
+    text = path_text(rule.selection) + (f":{path_text(rule.each)}" if rule.each else "")
+    if rule.call:
+        text += f".{call_text(rule.call)}" + (f" else {call_text(rule.otherwise)}" if rule.otherwise else "")
+    elif rule.function or rule.expr:
+        text += access_text(rule.function, rule.expr)
+    return text
