@@ -53,11 +53,6 @@ class Engine:
     def rule_names(self) -> list[str]:
         return list(self._rulebook.rules)
 
-    @property
-    def rules(self) -> list[syntax.Rule]:
-        """The checked rules, as written."""
-        return [running.compiled.rule for running in self._rulebook.rules.values()]
-
     # Inputs
 
     def write(self, now_ms: int, node: str, values: Mapping[str, object]) -> list[Output]:
@@ -113,6 +108,10 @@ class Engine:
         self._network.settle()
 
     # Rules
+
+    def check(self, rules: Sequence[RuleText]) -> list[syntax.Rule]:
+        """The rules as `load` would understand them, without loading them. Raises `LoadError`."""
+        return [compiled.rule for compiled in self._rulebook.compile_all(rules)]
 
     def load(self, now_ms: int, rules: Sequence[RuleText]) -> list[Output]:
         """Makes these the rules. Those that run already keep what they can. Raises `LoadError`."""

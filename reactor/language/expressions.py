@@ -18,11 +18,18 @@ from reactor.language.syntax import Expression
 from reactor.site.routes import Edge, Hop, NoRouteError, RouteError, Router
 from reactor.site.schema import AGGREGATES
 from reactor.site.tree import SITE, Site
-from reactor.site.values import DESCRIBED, Kind, Value, a, format_name, format_value
+from reactor.site.values import DESCRIBED, Kind, a, format_name, format_value
 
 Typed: TypeAlias = tuple[Expression, Kind | None]
 
 _LITERAL_KINDS: dict[type, Kind] = {float: "number", str: "text", bool: "bool", time: "clock"}
+_EXAMPLES: dict[Kind, str] = {
+    "number": "a number, such as 20",
+    "text": "text in quotes, such as 'away'",
+    "event": "text in quotes, such as 'single'",
+    "bool": "true, false or a condition",
+    "clock": "a clock time, such as 12:00",
+}
 _ORDERED: tuple[Kind, ...] = ("number", "clock")
 
 
@@ -56,7 +63,8 @@ class ExpressionChecker:
         for step in path.steps:
             type_name = self._type_named(step.name)
             if type_name is None:
-                self._unknown_step(step, scope, first=not steps)
+                if here is not None or step.name not in self._site.schema.attribute_names:
+                    self._unknown_step(step, scope, first=not steps)
                 steps.append(step)
                 here = None
                 continue
@@ -242,7 +250,8 @@ class ExpressionChecker:
     def _word_or_path(self, path: syntax.Path, scope: Scope) -> Typed:
         word = path.steps[0]
         if path.absolute or len(path.steps) > 1 or word.filters or word.name in self._types:
-            return self.path(path, scope)[0], "bool"
+            checked, members = self.path(path, scope)
+            return checked, None if members is None else "bool"
         if self._site.type_of(word.name) is not None:
             name = format_name(word.name)
             self.fault(
@@ -275,10 +284,13 @@ class ExpressionChecker:
         if left_kind is None or right_kind is None:
             return
         if left_kind != right_kind:
+            # A path or a literal is more likely the slip than an attribute is.
+            if isinstance(left[0], syntax.Path | syntax.Literal):
+                hint = mismatch_hint(left[0], right_kind)
+            else:
+                hint = mismatch_hint(right[0], left_kind)
             self.fault(
-                operation.span,
-                f"cannot compare {DESCRIBED[left_kind]} with {DESCRIBED[right_kind]}"
-                + (mismatch_hint(right[0], left_kind, strict=True) or mismatch_hint(left[0], right_kind)),
+                operation.span, f"cannot compare {DESCRIBED[left_kind]} with {DESCRIBED[right_kind]}{hint}"
             )
         elif operation.signs[0] not in ("=", "!=") and left_kind not in _ORDERED:
             message = f"only numbers and clock times have an order, not {DESCRIBED[left_kind]}"
@@ -297,11 +309,8 @@ class ExpressionChecker:
         return None
 
 
-def mismatch_hint(found: Expression, wanted: Kind, *, strict: bool = False) -> str:
-    """How to get the wanted kind in place of `found`. With `strict`, nothing unless a likely mend is seen."""
-    examples: dict[Kind, Value] = {"number": 20.0, "bool": True, "clock": time(12)}
+def mismatch_hint(found: Expression, wanted: Kind) -> str:
+    """How to get the wanted kind in place of `found`."""
     if isinstance(found, syntax.Path) and wanted in ("text", "number"):
         return f"; did you mean `{found.span.text}.{'name' if wanted == 'text' else 'count()'}`?"
-    if strict and not isinstance(found, syntax.Literal):
-        return ""
-    return f"; write {DESCRIBED[wanted]}, such as {format_value(examples.get(wanted, 'away'))}"
+    return f"; in place of `{found.span.text[:40]}`, write {_EXAMPLES[wanted]}"

@@ -56,6 +56,14 @@ class Model:
         return replace(self, schema=self.schema.with_actions(actions))
 
 
+class ModelError(LoadError):
+    """`sound_part` is the model without what is wrong in it, if that can still serve to check rules."""
+
+    def __init__(self, mistakes: list[Mistake], sound_part: Model | None) -> None:
+        super().__init__(mistakes)
+        self.sound_part = sound_part
+
+
 def read_model(path: Path) -> Model:
     """Raises `ReactorError`, which is a `LoadError` where the fault has a position."""
     return parse_model(read_source(path))
@@ -67,7 +75,9 @@ def parse_model(source: Source) -> Model:
     if reader.faults:
         spans = locate(source, {path for path, _ in reader.faults})
         mistakes = (Mistake(spans[path], message) for path, message in reader.faults)
-        raise LoadError(sorted(mistakes, key=lambda mistake: mistake.span.start))
+        hopeless = not model.schema.types or any(path[0] == "contexts" for path, _ in reader.faults)
+        sound_part = None if hopeless or "" in model.schema.types else model
+        raise ModelError(sorted(mistakes, key=lambda mistake: mistake.span.start), sound_part)
     return model
 
 

@@ -1,0 +1,44 @@
+# Every target makes the virtual environment that it needs. PYTHON chooses the interpreter: 3.11 or later.
+PYTHON ?= python3
+DEV := .venv/bin
+DEMO := .venv-demo/bin
+CONFORMANCE := ../shared/conformance/core
+
+.PHONY: demo test test-all lint bench pins clean
+
+demo: .venv-demo/ready
+	@$(DEMO)/reactor demo
+
+test: .venv/ready
+	$(if $(wildcard $(CONFORMANCE)),$(DEV)/reactor test $(CONFORMANCE))
+	$(DEV)/pytest -q -m "not full"
+
+# What `make test` leaves out: long generated runs, and installing the built package elsewhere.
+test-all: .venv/ready
+	$(DEV)/pytest -q -m full
+
+lint: .venv/ready
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+	$(DEV)/lint-imports
+
+bench: .venv/ready
+	$(DEV)/python -m tests.bench.four_rules
+
+.venv/ready: EXTRAS := [dev]
+.venv/ready .venv-demo/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Reactor needs Python 3.11 or later; try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable ".$(EXTRAS)"
+	@touch $@
+
+pins:
+	$(PYTHON) -m venv --clear .venv-pins
+	.venv-pins/bin/pip install --quiet --editable ".[dev]"
+	(head -n 1 constraints.txt; .venv-pins/bin/pip freeze --exclude-editable) > .venv-pins/new.txt
+	mv .venv-pins/new.txt constraints.txt
+	rm -r .venv-pins
+
+clean:
+	rm -rf .venv .venv-demo dist

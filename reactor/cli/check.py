@@ -1,0 +1,98 @@
+"""`reactor check`: every mistake in a model, its actuators and its rules, or else the routes and notes."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from reactor.base.errors import LoadError, Mistake
+from reactor.engine.engine import Engine
+from reactor.language.advice import advise
+from reactor.language.parser import parse_rule
+from reactor.language.rules import RuleText, site_rules
+from reactor.runtime.discovery import find_actuators, with_actuators
+from reactor.site.model import Model, ModelError, read_model
+from reactor.site.values import format_name
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("site", type=Path, metavar="SITE", help="the model file")
+    parser.add_argument(
+        "--rules", type=Path, metavar="FILE", help="the rules file (default: the model's name with .rules)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    model, mistakes = _model(args.site)
+    try:
+        rules = site_rules(args.site, args.rules)
+    except LoadError as error:
+        rules, mistakes = [], mistakes + error.mistakes
+    if model is None:
+        return _refuse(mistakes + _syntax_mistakes(rules))
+    engine = Engine(model)
+    try:
+        checked = engine.check(rules)
+    except LoadError as error:
+        return _refuse(mistakes + [each for each in error.mistakes if not _follows_from(each, mistakes)])
+    if mistakes:
+        return _refuse(mistakes)
+    advice, waiting = advise(engine.site, checked)
+    for name, each in advice.items():
+        print(format_name(name) + ("" if each.routes else ": takes no step"))
+        for step, routes in each.routes.items():
+            print(f"  {step}: {routes}")
+    notes = [note for each in advice.values() for note in each.notes]
+    if notes:
+        print("", *notes, sep="\n")
+    if waiting:
+        print("\nRules wait for these, which have no value, default or `set`; readings must bring them:")
+        print(*(f"  {line}" for line in waiting), sep="\n")
+    if not rules and args.rules is None:
+        print(f"There are no rules in {args.site.with_suffix('.rules')}.")
+    counts = [_count(len(model.nodes), "node"), _count(len(rules), "rule"), _count(len(notes), "note")]
+    print(f"\nNo mistakes: {', '.join(counts)}.")
+    return 0
+
+
+def _model(path: Path) -> tuple[Model | None, list[Mistake]]:
+    """As much of the model and its actuators as is sound, and the mistakes in the rest."""
+    model: Model | None
+    try:
+        model, mistakes = read_model(path), []
+    except LoadError as error:
+        model, mistakes = error.sound_part if isinstance(error, ModelError) else None, error.mistakes
+    try:
+        classes = find_actuators(path)
+        return model and with_actuators(model, classes), mistakes
+    except LoadError as error:
+        return model, mistakes + error.mistakes
+
+
+def _follows_from(mistake: Mistake, earlier: list[Mistake]) -> bool:
+    """Whether a rule may only be missing a name that a broken model or actuator means to define."""
+    sources = {each.span.source for each in earlier}
+    if "has no action" in mistake.message and any(source.name.endswith(".py") for source in sources):
+        return True
+    name = re.compile(rf"(?<!\w){re.escape(mistake.span.text.strip('`'))}(?!\w)")
+    is_missing = "has no " in mistake.message or "there is no " in mistake.message
+    return is_missing and any(name.search(source.text) for source in sources)
+
+
+def _syntax_mistakes(rules: list[RuleText]) -> list[Mistake]:
+    mistakes = []
+    for rule in rules:
+        try:
+            parse_rule(rule)
+        except LoadError as error:
+            mistakes += error.mistakes
+    return mistakes
+
+
+def _refuse(mistakes: list[Mistake]) -> int:
+    print(LoadError(mistakes), f"\nFound {_count(len(mistakes), 'mistake')}.", sep="\n", file=sys.stderr)
+    return 1
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,151 @@
+"""What is worth knowing about rules that have no mistakes: their routes, and where they would stay silent."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from reactor.base.errors import Mistake, Span
+from reactor.language import syntax
+from reactor.language.scope import WHOLE_SITE, Scope, reach
+from reactor.site.routes import Hop, format_route
+from reactor.site.tree import SITE, Site
+from reactor.site.values import AT_REST, format_name
+
+_NAMES_SHOWN = 6
+
+Awaited: TypeAlias = dict[tuple[str, str], set[int]]
+"""The nodes that have no value yet, by type and attribute."""
+
+
+@dataclass
+class Advice:
+    """`routes` has the routes of each step, by the step as `start/end`."""
+
+    routes: dict[str, str] = field(default_factory=dict)
+    notes: list[Mistake] = field(default_factory=list)
+    targets: Scope = WHOLE_SITE
+
+
+def advise(site: Site, rules: Sequence[syntax.Rule]) -> tuple[dict[str, Advice], list[str]]:
+    """Advice by rule, and a line for each attribute that rules wait for and that nothing yet provides."""
+    awaited: Awaited = {}
+    advice = {rule.name: _Adviser(site, rule, awaited).advise() for rule in rules}
+    for rule in rules:
+        for call in filter(None, (rule.call, rule.otherwise)):
+            for argument in call.arguments or ():
+                if argument.label and (rows := awaited.get((rule.target.type, argument.label))):
+                    rows.difference_update(advice[rule.name].targets.rows())
+    waiting = [
+        f"{format_name(type_name)}.{format_name(attribute)} on {_listed(site, type_name, rows)}"
+        for (type_name, attribute), rows in sorted(awaited.items())
+        if rows
+    ]
+    return advice, waiting
+
+
+def _listed(site: Site, type_name: str, rows: Collection[int]) -> str:
+    names = sorted(site.tables[type_name].names[row] for row in rows)
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(format_name, names[:_NAMES_SHOWN])) + more
+
+
+def _describe(hop: Hop) -> str:
+    return ", or else ".join(" and ".join(map(format_route, tier)) for tier in hop.tiers)
+
+
+class _Adviser:
+    def __init__(self, site: Site, rule: syntax.Rule, awaited: Awaited) -> None:
+        self._site = site
+        self._rule = rule
+        self._awaited = awaited
+        self._advice = Advice()
+        self._origins = WHOLE_SITE
+
+    def advise(self) -> Advice:
+        rule = self._rule
+        targets = self._origins = self._path(rule.selection, WHOLE_SITE)
+        if rule.each is not None:
+            targets = self._path(rule.each, targets)
+        if rule.read is not None and rule.read.argument is not None:
+            self._expression(rule.read.argument, targets)
+        for call in filter(None, (rule.call, rule.otherwise)):
+            for argument in call.arguments or ():
+                self._expression(argument.value, targets)
+        if rule.call is not None:
+            self._dead_ends(rule, rule.call, targets)
+        self._advice.targets = targets
+        return self._advice
+
+    def _note(self, span: Span, message: str) -> None:
+        self._advice.notes.append(Mistake(span, f"note: {message}"))
+
+    def _expression(self, expression: syntax.Expression, scope: Scope) -> None:
+        for part in syntax.outside_paths(expression):
+            if isinstance(part, syntax.Own | syntax.Origin):
+                self._await(scope if isinstance(part, syntax.Own) else self._origins, part.attribute)
+            elif isinstance(part, syntax.Path):
+                self._path(part, scope)
+            elif isinstance(part, syntax.Read):
+                members = self._path(part.path, scope)
+                if part.argument is not None:
+                    self._expression(part.argument, members)
+
+    def _await(self, scope: Scope, attribute: str) -> None:
+        if column := self._site.tables[scope.type].values.get(attribute):
+            kind = self._site.schema.types[scope.type].attributes[attribute].kind
+            nothing = AT_REST if kind == "event" else None
+            rows = self._awaited.setdefault((scope.type, attribute), set())
+            rows.update(row for row in scope.rows() if column[row] == nothing)
+
+    def _path(self, path: syntax.Path, scope: Scope) -> Scope:
+        scope = WHOLE_SITE if path.absolute else scope
+        for step in path.steps:
+            if scope.type == SITE and step is not self._rule.selection.steps[0]:
+                self._advice.routes[f"/{format_name(step.name)}"] = "from the whole site"
+            elif step.hops and scope.type != SITE:
+                label = f"{format_name(scope.type)}/{format_name(step.name)}"
+                self._advice.routes[label] = "; then ".join(map(_describe, step.hops))
+                self._hidden(step, scope.rows())
+            scope = scope.after(self._site, step)
+            for condition in step.filters:
+                self._expression(condition, scope)
+        return scope
+
+    def _hidden(self, step: syntax.Step, rows: Iterable[int]) -> None:
+        site = self._site
+        for hop in step.hops:
+            hiding = sorted(self._hiding(hop, rows)) if len(hop.tiers) > 1 else []
+            if hiding:
+                cases = "; ".join(f"{hidden} from {start}" for start, hidden in hiding[:_NAMES_SHOWN])
+                more = f"; and so on from {len(hiding) - _NAMES_SHOWN:,} more" * (len(hiding) > _NAMES_SHOWN)
+                self._note(
+                    step.span, f"a shorter route hides {cases}{more}; name a type on the way to choose"
+                )
+            rows = {end for row in rows for end in site.nearest(hop, row)}
+
+    def _hiding(self, hop: Hop, rows: Iterable[int]) -> Iterator[tuple[str, str]]:
+        site = self._site
+        for row in rows:
+            reachable = set[int]().union(*(site.follow(route, [row]) for tier in hop.tiers for route in tier))
+            if hidden := reachable - site.nearest(hop, row):
+                yield format_name(site.tables[hop.start].names[row]), _listed(site, hop.end, hidden)
+
+    def _dead_ends(self, rule: syntax.Rule, call: syntax.Call, targets: Scope) -> None:
+        first, *steps = rule.selection.steps
+        if rule.each is not None and not rule.each.absolute:
+            steps += rule.each.steps
+        dead = []
+        for start in reach(self._site, first, ()):
+            rows: Collection[int] = (start,)
+            for step in steps:
+                rows = reach(self._site, step, rows)
+            if not rows:
+                dead.append(start)
+        target = rule.target
+        if dead:
+            message = f"`{call.name}` reaches nothing from {_listed(self._site, first.type, dead)}"
+            if target.node:
+                message += f"; to call it wherever it is, write `:{format_name(target.node)}`"
+            self._note(target.span, message)
+        elif not targets.rows():
+            self._note(target.span, f"`{call.name}` reaches nothing, since the model has no such node")
