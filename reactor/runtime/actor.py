@@ -10,6 +10,8 @@ import asyncio
 import functools
 import inspect
 import json
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +30,8 @@ from reactor.site.values import Value, a
 if TYPE_CHECKING:
     from reactor.runtime.core import Core
 
+_NOT_IN_TOPICS = re.compile("[+#\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff]")
+
 
 class Actor:
     def __init__(self, core: Core, name: str, kind: NodeType) -> None:
@@ -39,6 +43,11 @@ class Actor:
         self.last_values: dict[str, Value] | None = None
         """Set once the node is removed."""
         self._node: Node | None = None
+
+    @functools.cached_property
+    def threads(self) -> Counter[str]:
+        """How many threads are at work for each action."""
+        return Counter()
 
     def instance(self) -> Node:
         """The user's object. If its constructor raises, so does this, and the next use tries again."""
@@ -237,7 +246,7 @@ def name_of(node: Node | str) -> str:
 
 
 def _check_message(topic: object, payload: object) -> None:
-    if not isinstance(topic, str) or not topic or not topic.isprintable() or "+" in topic or "#" in topic:
+    if not isinstance(topic, str) or not topic or _NOT_IN_TOPICS.search(topic):
         raise InputError(f"a topic must be text with no `+`, `#` or control character, not {brief(topic)}")
     if len(topic.encode()) > MAX_TOPIC_BYTES:
         raise InputError(f"the topic is longer than the limit of {MAX_TOPIC_BYTES:,} bytes")

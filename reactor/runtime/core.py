@@ -24,7 +24,7 @@ from reactor.runtime.actor import Actor
 from reactor.runtime.discovery import Actuator
 from reactor.runtime.drivers import Driver
 from reactor.runtime.feedback import Trail, runaway, trail_after
-from reactor.runtime.jobs import Job, check_not_overtaken, current_job
+from reactor.runtime.jobs import Job, acting, check_not_overtaken, current_job
 from reactor.runtime.mailbox import Mailbox
 from reactor.runtime.outside import Outside
 from reactor.runtime.records import Failure
@@ -63,8 +63,9 @@ class Core:
     ) -> None:
         self.actuators, self.loop, self.outside, self.settings = actuators, loop, outside, settings
         self.context = contextvars.copy_context()
-        """What jobs start from, so that none inherits the variables of whoever happened to cause it."""
+        """What jobs and callbacks start from, so that none inherits from whoever happened to cause it."""
         self.context.run(current_job.set, None)
+        self.context.run(acting.set, None)
         self.reactor = facade(self)
         self.mailboxes: dict[str, Mailbox] = {}
         """By name, so that a node added again acts only after its forerunner's last call."""
@@ -132,7 +133,7 @@ class Core:
 
     def request(self, function: Callable[..., Coroutine[Any, Any, T]], *args: Any) -> Coroutine[Any, Any, T]:
         """A coroutine to await or, in the thread of a plain action, its result."""
-        return threads.on_loop(lambda: function(*args)) if threads.in_worker() else function(*args)  # type: ignore[no-any-return]
+        return threads.on_loop(lambda: function(*args)) if threads.in_worker() else function(*args)
 
     def read(self, function: Callable[[], T]) -> T:
         """Reads the site between steps, also from the thread of a plain action."""
@@ -152,7 +153,9 @@ class Core:
     async def enter(self, what: str, step: Callable[[], object]) -> None:
         """Takes an input from a program. It always yields, so that a loop of inputs starves nobody."""
         self.check_loop()
-        check_not_overtaken(what)
+        job = current_job.get()
+        if job is not None and job.lingers:  # A reader task that an action once started may go on reporting.
+            check_not_overtaken(what)
         step()
         await asyncio.sleep(0)
 
@@ -222,7 +225,7 @@ class Core:
                 actor = None if name is None else removed[name] if gone else self.actor(name)
                 reports.setdefault(output.rule, []).append(Report(output, actor, zone))
                 continue
-            self.outside.output(output)
+            self.context.copy().run(self.outside.output, output)
             is_call = output.kind == "action" and output.action != "set"
             if is_call and name is not None and (job := self.actor(name).job_for(output)):
                 jobs.append(job)
@@ -247,7 +250,7 @@ class Core:
 
     def report(self, failure: Failure) -> None:
         self.failures.append(failure)
-        self.outside.failure(failure)
+        self.context.copy().run(self.outside.failure, failure)
 
     # Nodes
 

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from reactor.base.errors import LoadError, Mistake, ReactorError, Source, Span, brief, suggest
+from reactor.runtime import effects
 from reactor.runtime.folders import PREFIX, Folder
 from reactor.runtime.limits import check_seconds, check_size
 from reactor.runtime.node import MARK, Node
@@ -43,13 +44,13 @@ class Actuator:
     has_driver: bool
 
 
-def find_actuators(model_path: Path) -> list[type[Node]]:
+def find_actuators(model_path: Path, *, live: bool = False) -> list[type[Node]]:
     """The subclasses in the `actuators/` folder beside the model file or, failing that, beside its folder."""
     here = Path(model_path).parent.resolve()
     for folder in (here / "actuators", here.parent / "actuators"):
         if folder.is_dir():
             _refuse_planted(folder)
-            return load_actuators(folder)
+            return load_actuators(folder, live=live)
     return []
 
 
@@ -67,11 +68,11 @@ def _refuse_planted(folder: Path) -> None:
         )
 
 
-def load_actuators(path: Path) -> list[type[Node]]:
+def load_actuators(path: Path, *, live: bool = False) -> list[type[Node]]:
     """The subclasses that one Python file, or the files and packages in one folder, define.
 
     Tests and names that start with `_` or `.` are left out. Raises `LoadError` naming every file that
-    cannot be imported.
+    cannot be imported. An `@effect` that top-level code calls is performed only if `live`.
     """
     given, path = path, Path(path).absolute()
     if path.is_dir():
@@ -85,12 +86,15 @@ def load_actuators(path: Path) -> list[type[Node]]:
     classes: dict[type[Node], None] = {}
     mistakes: dict[str, Mistake] = {}
     for file in files:
+        token = effects.muted.set(not live)
         try:
             module = folder.load(file)
         except (Exception, SystemExit) as error:
             mistake = _import_mistake(folder, file, error)
             mistakes[str(mistake)] = mistake  # A broken file that several others import is named once.
             continue
+        finally:
+            effects.muted.reset(token)
         for value in list(vars(module).values()):
             if _is_node_class(value) and value.__module__.startswith(folder.package):
                 classes[value] = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextvars
 import functools
 import inspect
 from collections.abc import Callable, Mapping
@@ -23,6 +24,9 @@ names: set[str] = set()
 
 recorders: list[Outside] = []
 """The open simulations. Code that belongs to no node, such as a bare thread, must not slip past them."""
+
+muted = contextvars.ContextVar("muted", default=False)
+"""Set while a file is imported for anything but a live run, since its top-level code may set up a device."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ def effect(function: Any = None, /, *, result: object = None) -> Any:
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
+            if muted.get():
+                return result
             check_not_overtaken(name)
             perform = functools.partial(function, *args, **kwargs)
             effect_call = EffectCall(name, args[is_method:], kwargs, result, perform)

@@ -52,6 +52,7 @@ class Job:
         """The last plain action that this job called on its own node, and may not have awaited."""
         self.failure: Failure | None = None
         self.interrupted = self.finished = False
+        self.threads = 0
         self._turn = 0
         self._task: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -66,6 +67,11 @@ class Job:
     def overtaken(self) -> bool:
         """Whether it was interrupted and a newer action of its node has begun."""
         return self.interrupted and self._turn != self.actor.turn and self.name != DRIVER
+
+    @property
+    def lingers(self) -> bool:
+        """Whether its own code is still running, in its task or in a thread."""
+        return self.threads > 0 or (self._task is not None and not self._task.done())
 
     def start(self, on_finish: Callable[[], None]) -> None:
         loop = self.actor.core.loop

@@ -70,7 +70,7 @@ class Reactor:
                 the `actuators/` folder beside the model file or beside its folder.
             rules: A rules file, the text of one, or queries by name. If not given, the `.rules` file
                 with the model's stem, if there is one.
-            publish: Called with the topic and payload of each `Node.publish`; plain or async.
+            publish: Called with the topic and payload of each `Node.publish`. It must not block.
             on_output: Called with each `Output` of a rule. It must not block.
             on_failure: Called with each `Failure`. It must not block.
             time_limit_s: How long an action or handler may take, unless its class or `@action` says.
@@ -85,7 +85,7 @@ class Reactor:
             raise ReactorError(f"`publish` must be a function of a topic and a payload, not {brief(publish)}")
         path = Path(model)
         plain = read_model(path)
-        matched = match_actuators(plain.schema, gather_actuators(path, actuators))
+        matched = match_actuators(plain.schema, gather_actuators(path, actuators, live=True))
         texts = gather_rules(path, rules)
         engine = Engine(with_signatures(plain, matched), time.time_ns() // 1_000_000)
         outside = RealWorld(publish, on_output, on_failure)
@@ -216,17 +216,17 @@ def _rule(name: str, query: str) -> RuleText:
     return rule_text(name, _query(query))
 
 
-def gather_actuators(model_path: Path, given: Actuators | None) -> list[type[Node]]:
+def gather_actuators(model_path: Path, given: Actuators | None, *, live: bool = False) -> list[type[Node]]:
     """The classes that the `actuators` of `Reactor.open` stands for."""
     if given is None:
-        return find_actuators(model_path)
+        return find_actuators(model_path, live=live)
     if isinstance(given, Mapping):
         raise ReactorError('give `actuators` as a list; `class Mine(Node, type="light")` names a type')
     items = given if isinstance(given, Iterable) and not isinstance(given, str | type) else [given]
     return [
         cls
         for item in items
-        for cls in (load_actuators(Path(item)) if isinstance(item, str | os.PathLike) else [item])
+        for cls in (load_actuators(Path(item), live=live) if isinstance(item, str | os.PathLike) else [item])
     ]
 
 

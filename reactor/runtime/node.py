@@ -54,7 +54,8 @@ class Node:
 
     def __init_subclass__(cls, *, type: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls._reactor_type = type  # Never inherited: a heater that borrows a light's code is no light.
+        # Never inherited: a heater that borrows a light's code is no light.
+        cls._reactor_type = vars(cls).get("_reactor_type") if type is None else type
         for frame, line in traceback.walk_stack(inspect.currentframe()):
             if (
                 frame.f_globals.get("__name__") == cls.__module__

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from reactor.base.errors import brief
 from reactor.engine.outputs import Output
 from reactor.runtime.records import Failure
-from reactor.runtime.threads import call_anywhere
 
 if TYPE_CHECKING:
     from reactor.runtime.effects import EffectCall
@@ -53,6 +52,7 @@ class RealWorld(Outside):
         on_failure: Callable[[Failure], object] | None,
     ) -> None:
         self._publish, self._on_output, self._on_failure = publish, on_output, on_failure
+        self._telling_failure = False
 
     def output(self, output: Output) -> None:
         levels = {"problem": logging.WARNING, "action": logging.INFO}
@@ -63,7 +63,10 @@ class RealWorld(Outside):
         log.error("%s", failure)
         if failure.error is not None:
             log.debug("its traceback:", exc_info=failure.error)
-        _tell(self._on_failure, failure)
+        if not self._telling_failure:  # Or a callback that looks at a broken node would call itself for ever.
+            self._telling_failure = True
+            _tell(self._on_failure, failure)
+            self._telling_failure = False
 
     async def publish(self, node: str, topic: str, payload: object) -> None:
         if self._publish is None:
@@ -73,8 +76,8 @@ class RealWorld(Outside):
                 brief(payload),
                 topic,
             )
-        else:
-            await call_anywhere(self._publish, topic, payload)
+        elif inspect.isawaitable(outcome := self._publish(topic, payload)):
+            await outcome
 
     def effect(self, node: str | None, call: EffectCall) -> Any:
         return call.perform()

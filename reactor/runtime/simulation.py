@@ -87,7 +87,8 @@ class Simulation:
         return self._core.reactor
 
     def __getitem__(self, name: str) -> Node:
-        return self._now(lambda: self.reactor[name])
+        node: Node = self._now(lambda: self.reactor[name])
+        return node
 
     def load(self, rules: Sequence[RuleText]) -> list[Record]:
         """Loads the whole set of rules now, and starts the drivers. Raises `LoadError`, changing nothing."""
@@ -262,9 +263,9 @@ class _Recorder(Outside):
         result = self.stubs.get((node, call.name), self.stubs.get((None, call.name), call.result))
         if isinstance(result, BaseException):
             raise result.with_traceback(None)
-        if inspect.isroutine(result) or (inspect.isclass(result) and issubclass(result, BaseException)):
-            if inspect.isclass(result):
-                raise result
+        if inspect.isclass(result) and issubclass(result, BaseException):
+            raise result
+        if inspect.isroutine(result):
             return result(*call.args, **call.kwargs)
         return _frozen(result)
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reactor.runtime.jobs import current_job
-from reactor.runtime.limits import THREAD_PATIENCE_S
+from reactor.runtime.limits import MAX_BLOCKED_THREADS, THREAD_PATIENCE_S
 from reactor.runtime.records import ActionError
 from reactor.runtime.virtual import VirtualLoop
 
@@ -54,23 +54,35 @@ class _Worker:
     def __init__(self, function: Callable[[], Any]) -> None:
         self._function = function
         self._loop = asyncio.get_running_loop()
+        self._job = current_job.get()
         self._requests: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._posted = asyncio.Event()
         self._outcome: Future[Any] = Future()
         self._unserved: Future[None] = Future()
 
     async def result(self) -> Any:
+        job = self._job
+        # Counted by action, so that an `on` that always blocks leaves room for `off`.
+        if job is not None and job.actor.threads[job.name] >= MAX_BLOCKED_THREADS:
+            raise ActionError(f"{MAX_BLOCKED_THREADS} earlier calls of it are still blocked in their threads")
         context = contextvars.copy_context()
         threading.Thread(target=context.run, args=[self._work], name="reactor action", daemon=True).start()
         # A thread cannot be cancelled, and what it still has to do may be to switch something off.
         server = self._loop.create_task(self._serve())
         _serving.add(server)
+        self._count(+1)
         server.add_done_callback(self._retire)
         await asyncio.shield(server)
         return self._outcome.result()
 
+    def _count(self, step: int) -> None:
+        if self._job is not None:
+            self._job.threads += step
+            self._job.actor.threads[self._job.name] += step
+
     def _retire(self, server: asyncio.Task[None]) -> None:
         _serving.discard(server)
+        self._count(-1)
         self._unserved.set_result(None)
 
     def _work(self) -> None:
@@ -104,9 +116,9 @@ class _Worker:
     async def _next(self) -> _Request | None:
         if isinstance(self._loop, VirtualLoop):
             # The loop stands still meanwhile, so threads take no virtual time and run in a fixed order.
-            job = current_job.get()
+            patience_s = (self._job and self._job.time_limit_s) or THREAD_PATIENCE_S
             try:
-                return self._requests.get(timeout=(job and job.time_limit_s) or THREAD_PATIENCE_S)
+                return self._requests.get(timeout=min(patience_s, threading.TIMEOUT_MAX))
             except queue.Empty:
                 await asyncio.Event().wait()
         while self._requests.empty():
