@@ -70,7 +70,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     print(f"Python {platform.python_version()}, {platform.machine()}, median of {args.rounds} rounds")
-    print(f"{'meters':>8} {'readings':>10} {'floor/s':>10} {'engine/s':>10} {'x floor':>8}  counts, equal in both")
+    print(f"{'meters':>8} {'readings':>10} {'floor/s':>10} {'engine/s':>10} {'x floor':>8}  equal counts")
     worst = 0
     for meters in args.meters:
         count, floor_s, engine_s, counts = measure(meters, args.rounds)

@@ -1,0 +1,38 @@
+import math
+import statistics
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reactor.engine.aggregates import BY_FUNCTION
+
+AFRESH = {
+    "sum": math.fsum,
+    "avg": lambda values: math.fsum(values) / len(values),
+    "min": min,
+    "max": max,
+    "median": statistics.median,
+    "stddev": statistics.pstdev,
+}
+NUMBERS = st.floats(-1e150, 1e150).filter(lambda x: x == 0 or abs(x) > 1e-150) | st.sampled_from(
+    [0.1, 0.2, 1e16, 1.0]
+)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=25)
+@given(st.sampled_from([3, 45]), st.lists(st.none() | NUMBERS, min_size=100, max_size=100))
+def test_running_results_equal_those_worked_out_afresh(members, writes):
+    running = {name: BY_FUNCTION[name]() for name in AFRESH}
+    values = [None] * members
+    for index, new in enumerate(writes):
+        old, values[index % members] = values[index % members], new
+        known = [value for value in values if value is not None]
+        for name, aggregate in running.items():
+            assert aggregate.replace(old, new) == (AFRESH[name](known) if known else None), name
+
+
+def test_a_large_sum_is_exact_and_returns_to_zero():
+    total = BY_FUNCTION["sum"]()
+    values = [1e16, *[0.1] * 50]
+    assert [total.replace(None, value) for value in values][-1] == math.fsum(values)
+    assert [total.replace(value, 0.0) for value in values][-1] == 0
