@@ -1,6 +1,6 @@
 """Plays a case through the engine and the slow evaluator side by side."""
 
-from dataclasses import astuple, fields
+from dataclasses import fields
 
 from reactor.base.errors import LoadError, Source
 from reactor.engine.engine import Engine
@@ -19,9 +19,9 @@ class Disagreement(AssertionError):
     pass
 
 
-def _typed(value):
+def _typed(report):
     """Python holds True equal to 1.0; the language does not."""
-    return tuple(map(_typed, value)) if isinstance(value, tuple) else (type(value), value)
+    return report, [type(value) for value in (report.value, *report.args)]
 
 
 def _engine_change(change):
@@ -166,7 +166,7 @@ class Comparison:
             for output in outputs
             if output.kind != "problem"
         ]
-        if [_typed(astuple(report)) for report in actual] != [_typed(astuple(report)) for report in expected]:
+        if list(map(_typed, actual)) != list(map(_typed, expected)):
             raise Disagreement(f"expected:\n{_listing(expected)}\nbut the engine gave:\n{_listing(actual)}")
 
         problems_ms = {output.time_ms for output in outputs if output.kind == "problem"}

@@ -160,10 +160,10 @@ class Moment:
     def value(self, expr, node, origin=None, cancelled=False):
         """`cancelled` says that a latch around `expr` is being held off."""
         match expr:
-            case Literal(value):
-                return value
             case Attribute(name):
                 return node.values[name]
+            case Literal(value):
+                return value
             case Origin(name):
                 return origin and origin.values[name]
             case Unary(symbol, operand):

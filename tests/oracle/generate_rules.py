@@ -65,7 +65,37 @@ class RuleMaker:
         return self.random.random() < probability
 
     def rule(self, name):
-        depth = self.random.choice([0, 1, 1, 1, 2, 2, 2, 3])
+        return getattr(self, pick(self.random, any_rule=7, route_rule=2, timed_rule=2))(name)
+
+    def route_rule(self, name):
+        """Shows what each node reaches, by preference where there is a choice of routes or a climb."""
+        routes = self.types.routes
+        pairs = [pair for pair in routes if self.types.can_step(*pair)]
+        start, end = self.random.choices(pairs, [1 if len(routes[pair]) == 1 else 6 for pair in pairs])[0]
+        selection, each = Path((Step(start),)), Path((Step(end),))
+        if self.chance(0.4):
+            return Rule(name, selection, each, *self.aggregate("number", end, 0))
+        otherwise = Call("dim", (self.attribute(self.kind(), start, Origin),))
+        if self.chance(0.4):
+            otherwise = Call("off")
+        return Rule(name, selection, each, call=self.call(end, start), otherwise=otherwise)
+
+    def timed_rule(self, name):
+        """Timed forms within one another, on plain attributes, with nothing around them to hide a change."""
+
+        def inner(depth):
+            if depth == 0:
+                return self.condition(self.favourite, 0)
+            form = pick(self.random, held=1, recent=1, latch=2, sequence=3)
+            return self.timed(form, lambda: inner(self.random.choice([0, 0, depth - 1])))
+
+        condition = inner(self.random.choice([1, 2, 2, 3]))
+        if self.chance(0.5):
+            return Rule(name, Path((Step(self.favourite),)), expr=condition)
+        return Rule(name, Path((Step(self.favourite, None, condition),)))
+
+    def any_rule(self, name):
+        depth = self.random.choice([0, 1, 1, 2, 2, 2, 2, 3])
         form = pick(self.random, members=5, access=3, aggregate=2, each_aggregate=2, call=4, each_call=4)
         selection = self.path(None, depth, filtered=0.9 if form in ("members", "call", "each_call") else 0.5)
         each = self.path(selection.steps[-1].type, depth - 1) if form.startswith("each") else None
@@ -94,7 +124,9 @@ class RuleMaker:
         """Rules whose `set` calls feed one another, for ever or up to a bound near the limit."""
         here = self.favourite
         self.read.append((here, "a"))
-        bound = Binary("<", Attribute("a"), Literal(self.random.choice([5.0, 16.0, 17.0, 18.0, 99.0])))
+        bound = Binary(
+            "<", Attribute("a"), Literal(self.random.choice([5.0, 16.0, 17.0, 18.0, 99.0, 99.0, 99.0]))
+        )
         selection = Path((Step(here, None, bound),))
         there = Call("set", (Binary("+", Attribute("a"), Literal(1.0)),), ("b",))
         back = Call("set", (Attribute("b"), Literal("x")), ("a", self.random.choice(["label", EVENT])))
@@ -111,6 +143,8 @@ class RuleMaker:
             )
         writable = {"a": "number", "b": "number", "p": "bool", "q": "bool", "label": "text", EVENT: "text"}
         fields = self.random.sample([*writable, *self.types.parents(here)], self.random.choice([1, 1, 2]))
+        if self.types.parents(here) and self.chance(0.3):
+            fields = list(dict.fromkeys([self.random.choice(self.types.parents(here)), *fields[1:]]))
         args = []
         for field in fields:
             if self.chance(0.08):
@@ -124,6 +158,8 @@ class RuleMaker:
     def link(self, parent, here, origin):
         if origin == parent and self.chance(0.7):
             return Origin("name")
+        if self.chance(0.25):
+            return self.attribute("text", here)
         if (names := self.named(parent)) and self.chance(0.7):
             return Literal(self.random.choice(names))
         return ValueOf(
@@ -166,7 +202,7 @@ class RuleMaker:
         if function == "count":
             return function, None
         return function, self.expr(
-            "bool" if function == "share" else kind, here, self.random.randint(0, depth)
+            "bool" if function == "share" else kind, here, self.random.randint(0, max(0, depth))
         )
 
     def attribute(self, kind, here, form=Attribute):
@@ -243,7 +279,7 @@ class RuleMaker:
             return self.condition(here, self.random.choice([0, depth - 1, depth - 1]), origin)
 
         weights = {"compare": 3, "logic": 3, "negate": 1.5, "known": 0.7, "exists": 3, "one": 0.7}
-        match pick(self.random, **weights, held=2.5, recent=2, latch=2.5, sequence=4):
+        match form := pick(self.random, **weights, held=2.5, recent=2, latch=2.5, sequence=4):
             case "compare":
                 return self.comparison(here, depth, origin)
             case "logic":
@@ -259,6 +295,10 @@ class RuleMaker:
                 return Exists(path)
             case "one":
                 return self.value_of("bool", here, depth)
+        return self.timed(form, inner)
+
+    def timed(self, form, inner):
+        match form:
             case "held":
                 return Held(inner(), self.duration_ms(least=0))
             case "recent":

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import time
+from functools import lru_cache
 
 part = dataclass(frozen=True, eq=False)
 
@@ -138,6 +139,7 @@ def walk(tree, into_paths=True):
             yield from walk(child, into_paths)
 
 
+@lru_cache(maxsize=256)
 def own_attributes(tree):
     """The attributes that are named outside any path."""
     return {found.name for found in walk(tree, into_paths=False) if isinstance(found, Attribute)}

@@ -104,8 +104,6 @@ class World:
                     writes[self.nodes[change.node], key] = value
         written = set()
         for (node, key), value in writes.items():
-            if node.removed:
-                continue
             if key in node.parents:
                 node.parents[key] = self.nodes.get(value)
             else:

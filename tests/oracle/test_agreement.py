@@ -1,0 +1,101 @@
+"""The engine agrees with the slow evaluator after every step of generated cases.
+
+REACTOR_ORACLE_CASES sets how many cases each run has, and REACTOR_ORACLE_SEED picks other ones.
+"""
+
+import os
+from collections import Counter
+from functools import cache
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, seed, settings, strategies
+
+from tests.oracle.comparison import Comparison
+from tests.oracle.coverage import exercised
+from tests.oracle.generate import generate
+from tests.oracle.shrink import explain
+
+SEED = int(os.environ.get("REACTOR_ORACLE_SEED", "1"))
+CASES = int(os.environ.get("REACTOR_ORACLE_CASES", "0"))
+
+# The least share of cases in which each must occur.
+EXPECTED = {
+    0.15: """
+        the move `input`; the move `wait`; the move `restart`; the move `resume`; the move `reload`;
+        the move `add`; the move `drop`; a name removed and added in one step; an output at a deadline;
+        a hold running out; a sequence completed; a run out of time; a verdict kept while unknown;
+        a value repeated by a write; output: enter; output: leave; output: access value; output: access null;
+        output: each value; output: each null; form: Held; form: Recent; form: Latch; form: Sequence;
+        form: Origin; form: =; form: !=; form: step to a name
+    """,
+    0.06: """
+        a climb; a longer route; an undecided path; `recent` running out; a latch released;
+        a run replaced by a later one; a long sequence completed; output: aggregate value; output: call;
+        output: set; output: call after `:`; form: Exists; form: ValueOf; form: Aggregate; form: time limit;
+        form: leading slash; form: same-type step; form: <; form: <=; form: >; form: >=; form: |;
+        form: unary !; form: sum; form: avg
+    """,
+    0.02: """
+        equal routes that differ; a value of several nodes; a sum of more than 32; a call by an event;
+        a sequence completed by a hold; a sequence cancelled by a latch; `$` of a removed node;
+        an `else` owed by a dropped rule; a `set` of a link; a `set` of an unknown; a `set` that feeds itself;
+        output: aggregate null; output: else; output: else after `:`; output: else after `:` with `$`;
+        output: call after `:` with `$`; output: set after `:`; output: set after `:` with `$`;
+        form: &; form: +; form: -; form: *; form: /; form: unary -; form: unary known;
+        form: count; form: min; form: max; form: median; form: stddev; form: share
+    """,
+    0.005: "a `set` loop; a `set` link to a missing node",
+}
+
+
+def compare(cases, first_seed):
+    """Counts the cases that exercised each thing, and the rules offered and discarded."""
+    tally = Counter()
+    failed = []
+
+    @seed(first_seed)
+    @settings(
+        max_examples=cases,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(strategies.randoms(use_true_random=True))
+    def agree(random):
+        case = generate(random)
+        failed[:] = [case]
+        comparison = Comparison(case).run()
+        failed.clear()
+        tally.update(exercised(comparison))
+        tally.update(cases=1, offered=comparison.offered, discarded=comparison.discarded)
+
+    try:
+        agree()
+    except Exception:
+        if not failed:
+            raise
+    if failed:
+        pytest.fail(explain(*failed), pytrace=False)
+    return tally
+
+
+@cache
+def default_run():
+    return compare(CASES or 500, SEED)
+
+
+def test_engine_agrees_with_the_slow_evaluator():
+    assert default_run()["cases"] == (CASES or 500)
+
+
+def test_cases_exercise_every_form_and_every_kind_of_output():
+    tally = default_run()
+    shares = {what.strip(): share for share, text in EXPECTED.items() for what in text.split(";")}
+    assert {what: tally[what] for what, share in shares.items() if tally[what] < share * tally["cases"]} == {}
+    assert tally["discarded"] < 0.05 * tally["offered"]
+
+
+@pytest.mark.full
+def test_engine_agrees_with_the_slow_evaluator_at_length():
+    assert compare(CASES or 3000, SEED + 1)["cases"] == (CASES or 3000)
