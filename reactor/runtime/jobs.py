@@ -9,12 +9,13 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import logging
 import types
 from collections.abc import Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, Any
 
 from reactor.base.errors import ReactorError
-from reactor.runtime.limits import CLEAN_UP_S, MAX_WAITS_AT_ONE_INSTANT
+from reactor.runtime.limits import BLOCKING_NOTICED_S, CLEAN_UP_S, MAX_WAITS_AT_ONE_INSTANT
 from reactor.runtime.records import ActionError, Failure, FailureKind, describe
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 current_job: contextvars.ContextVar[Job | None] = contextvars.ContextVar("current_job", default=None)
 acting: contextvars.ContextVar[Actor | None] = contextvars.ContextVar("acting", default=None)
 """The node whose code is running. Unlike `current_job`, it is set in a constructor too."""
+
+log = logging.getLogger("reactor")
+_BLOCKED = "%s.%s held up the whole site for %.1fs; give its blocking calls to `asyncio.to_thread`"
 
 HANDLER = "on_change"
 DRIVER = "driver"
@@ -81,8 +85,6 @@ class Job:
         context = self.actor.core.context.copy()
         context.run(current_job.set, self)
         context.run(acting.set, self.actor)
-        if self.time_limit_s is not None:
-            self.limit_to(self.time_limit_s)
         self._task = loop.create_task(self._run(), name=f"{self.actor.name}.{self.name}", context=context)
         self._task.add_done_callback(self._ended)
 
@@ -123,6 +125,8 @@ class Job:
     async def _run(self) -> None:
         if self._task is None:  # An eager task factory got here before the step was over.
             await asyncio.sleep(0)
+        if self.time_limit_s is not None:  # Only now, since a step that calls many nodes takes a while.
+            self.limit_to(self.time_limit_s)
         try:
             result = await self._supervise(self._body())
             if self.pending is not None:
@@ -148,10 +152,14 @@ class Job:
         value: Any = None
         instant, waits = clock(), 0
         while not self.finished:
+            resumed_s = clock()
             try:
                 awaited = resume(value)
             except StopIteration as stop:
                 return stop.value
+            finally:
+                if (blocked_s := clock() - resumed_s) >= BLOCKING_NOTICED_S:
+                    log.warning(_BLOCKED, self.actor.name, self.name, blocked_s)
             instant, waits = (instant, waits + 1) if instant == clock() else (clock(), 0)
             if waits == MAX_WAITS_AT_ONE_INSTANT:  # Only virtual time stands still for so long.
                 self.interrupt("timeout", "never lets time pass; it needs an `asyncio.sleep` in its loop")

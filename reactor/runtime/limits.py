@@ -7,6 +7,7 @@ from reactor.base.errors import ReactorError, brief
 TIME_LIMIT_S = 30.0
 CLEAN_UP_S = 1.0
 """How long cancelled code may run its `finally` before it is stopped for good."""
+BLOCKING_NOTICED_S = 1.0
 MAX_BLOCKED_THREADS = 16
 MAILBOX_SIZE = 10_000
 CLOSE_LIMIT_S = 5.0

@@ -549,3 +549,20 @@ def test_blocked_threads_are_bounded_and_leave_room_for_other_actions(model, mon
     assert [failure.kind for failure in failures] == ["timeout", "timeout", "error"]
     assert "2 earlier calls of it are still blocked" in failures[-1].message
     assert done == ["off"] * 3
+
+
+@virtual
+async def test_an_async_action_that_blocks_is_named_and_costs_others_none_of_their_time(model, caplog):
+    log = []
+
+    class Blind(Node):
+        @action
+        async def close(self):
+            asyncio.get_running_loop()._now_us += 40_000_000  # What `time.sleep(40)` does to a real loop.
+
+    rules = ["first = hall{motion}/blind.close()", LIGHTS]
+    async with Reactor.open(model, [Blind, light_class(log, 1)], rules=rules) as home:
+        await home["hall"].update(motion=True)
+        await home.settle()
+    assert log == [(41, "lamp", "on")]
+    assert "blind1.close held up the whole site for 40.0s" in caplog.text
