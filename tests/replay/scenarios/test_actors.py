@@ -151,3 +151,17 @@ def test_actuators_may_be_named_and_must_exist(tmp_path, folder):
     assert failure(tmp_path, "actuators code/lamp.py" + text) == ""
     assert "there is no subclass of `Node`" in failure(tmp_path, "actuators" + text)
     assert failure(tmp_path, "actuators gone" + text).startswith("case.scenario:2:11: ")
+
+
+def test_one_scenario_does_not_see_what_another_left_in_a_module(tmp_path, folder):
+    (folder / "door.py").write_text(
+        "from reactor import Node, action\n"
+        "calls = []\n"
+        "class Door(Node):\n"
+        "    @action\n"
+        "    async def lock(self):\n"
+        "        calls.append(1)\n"
+        "        await self.publish('calls', len(calls))\n"
+    )
+    text = "actuators\nrule a = front.lock()\n> a front.lock()\n>> front.publish('calls', 1)"
+    assert [failure(tmp_path, text), failure(tmp_path, text)] == ["", ""]
