@@ -1,0 +1,91 @@
+"""Runs the manual's examples. `docs/architecture.md` says how they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from reactor.base import limits
+from reactor.language.parser import parse_rule
+from tests.house import rules_of
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def run(command, folder):
+    return subprocess.run(
+        command,
+        shell=isinstance(command, str),
+        cwd=folder,
+        env=ENVIRONMENT,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        timeout=120,
+    )
+
+
+def matches(expected, actual):
+    """A `...` on a line of its own may also stand for no line."""
+    parts = re.split(r"(?m:^\.\.\.\n)|\.\.\.", expected)
+    return re.fullmatch(".*".join(map(re.escape, parts)), actual, re.DOTALL) is not None
+
+
+def run_console(text, folder):
+    """Returns the working folder, which a lone `cd` changes for the rest of the page."""
+    for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+        command, _, expected = entry.partition("\n")
+        if moved := re.fullmatch(r"cd (\S+)", command):
+            folder = folder / moved[1]
+            continue
+        result = run(command, folder)
+        assert matches(expected, result.stdout), f"$ {command}\n{result.stdout}"
+        assert result.returncode == 0 or expected.strip(".\n"), f"$ {command}\n{result.stdout}"
+    return folder
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```console" in page.read_text()], ids=lambda p: p.name
+)
+def test_examples(page, tmp_path):
+    for name in ("models", "actuators", "scenarios"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    folder = tmp_path
+    for language, title, text in FENCE.findall(page.read_text()):
+        if title:
+            (tmp_path / title).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / title).write_text(text)
+        elif language == "console":
+            folder = run_console(text, folder)
+        elif language == "python":
+            result = run([sys.executable, "-c", text], folder)
+            assert result.returncode == 0, result.stdout
+
+
+def test_the_readme_opens_with_valid_rules():
+    text = FENCE.search(PAGES[0].read_text())[3]
+    assert [parse_rule(rule).name for rule in rules_of(text)] == ["lights", "tripped", "load", "finished"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text())):
+        headings = re.findall(r"^#+ (.*)", (page.parent / path if path else page).read_text(), re.MULTILINE)
+        anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+        assert anchor in ["", *anchors], f"{path}#{anchor}"
+
+
+def test_the_stated_limits_are_those_in_force():
+    stated = re.findall(r"\| ([\d,]+)(?: MB)? \|$", (ROOT / "docs/limits.md").read_text(), re.MULTILINE)
+    in_force = [
+        value >> 20 if "BYTES" in name else value for name, value in vars(limits).items() if "MAX_" in name
+    ]
+    assert [int(number.replace(",", "")) for number in stated] == in_force
