@@ -10,7 +10,7 @@ from reactor.language.scope import WHOLE_SITE, Scope
 from reactor.site.routes import Router
 from reactor.site.schema import AGGREGATES, RESERVED_CALLS, Action, NodeType
 from reactor.site.tree import Site
-from reactor.site.values import DESCRIBED, Kind, a, format_name
+from reactor.site.values import DESCRIBED, Kind, a, format_name, format_value
 
 
 def check_rule(
@@ -102,6 +102,14 @@ class _RuleChecker(ExpressionChecker):
                 return
             if parameter.kinds:
                 self._fits(argument, parameter.kinds, f"`{parameter.name}` of {shape}")
+            if isinstance(argument.value, syntax.Literal):
+                value = argument.value.value
+                choices = [format_value(each) for each in parameter.choices if type(each) is type(value)]
+                if choices and format_value(value) not in choices:
+                    hint = suggest(format_value(value), choices)
+                    self.fault(
+                        argument.span, f"`{parameter.name}` of {shape} cannot be {format_value(value)}{hint}"
+                    )
 
     def _set(self, call: syntax.Call, arguments: tuple[syntax.Argument, ...], node_type: NodeType) -> None:
         if not arguments:

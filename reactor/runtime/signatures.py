@@ -15,7 +15,7 @@ from typing import Annotated, Any, ForwardRef, Literal, Union, get_args, get_ori
 from reactor.base.errors import InputError, ReactorError
 from reactor.runtime.records import describe
 from reactor.site.schema import Action, Parameter
-from reactor.site.values import Kind, Value, format_value
+from reactor.site.values import Kind, Value, coerce, format_value
 
 _KINDS: dict[object, Kind] = {
     bool: "bool",
@@ -39,7 +39,12 @@ class _Slot:
 
     def parameter(self) -> Parameter:
         types = (*self.types, *(type(_plain(choice)) for choice in self.choices))
-        return Parameter(self.name, tuple(dict.fromkeys(_KINDS[kind] for kind in types)), self.required)
+        free = {_KINDS[kind] for kind in self.types}
+        plain = [(_KINDS[type(value)], value) for value in map(_plain, self.choices)]
+        choices = tuple(coerce(kind, value) for kind, value in plain if kind not in free)
+        return Parameter(
+            self.name, tuple(dict.fromkeys(_KINDS[kind] for kind in types)), self.required, choices
+        )
 
     def convert(self, value: Value) -> object:
         for choice in self.choices:

@@ -20,11 +20,15 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Parameter:
-    """One positional parameter of an action. With no `kinds` it takes any value."""
+    """One positional parameter of an action. With no `kinds` it takes any value.
+
+    If some `choices` are of a kind, they are the only values of that kind that it takes.
+    """
 
     name: str
     kinds: tuple[Kind, ...] = ()
     required: bool = True
+    choices: tuple[Value, ...] = ()
 
 
 @dataclass(frozen=True)

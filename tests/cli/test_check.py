@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from reactor.cli.main import main
@@ -85,6 +89,13 @@ def test_rules_are_checked_against_python_signatures(check):
     assert "`level` of `fade(level)` takes a number, not text" in said
 
 
+def test_a_constant_is_checked_against_the_choices_of_a_signature(check):
+    actuator = "from typing import Literal" + DIMMER.replace("int", "Literal['low', 'high'] | float")
+    said = check("a = light.fade('hihg')\nb = light.fade('low')\nc = light.fade(3)", actuator=actuator)[1]
+    assert "`level` of `fade(level)` cannot be 'hihg'; did you mean `'high'`?" in said
+    assert said.endswith("Found 1 mistake.\n")
+
+
 def test_a_broken_actuator_is_not_blamed_on_the_rules(check):
     said = check("r = light.fade(1)", actuator=DIMMER + "oops")[1]
     assert "light.py:7" in said
@@ -94,3 +105,11 @@ def test_a_broken_actuator_is_not_blamed_on_the_rules(check):
 def test_a_missing_file_is_a_message(capsys):
     assert main(["check", "nowhere.toml"]) == 1
     assert capsys.readouterr().err == "nowhere.toml: cannot be read: No such file or directory\n"
+
+
+def test_output_is_utf8_in_any_locale(tmp_path):
+    (tmp_path / "site.toml").write_text(MODEL)
+    (tmp_path / "site.rules").write_text("kühl = room", encoding="utf-8")
+    ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    command = [sys.executable, "-m", "reactor", "check", tmp_path / "site.toml"]
+    assert subprocess.check_output(command, env=ascii_only).startswith("kühl".encode())

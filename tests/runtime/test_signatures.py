@@ -51,7 +51,9 @@ def taking(annotation):
 )
 def test_annotations_give_kinds_and_conversions(annotation, kinds, given, passed):
     signature = taking(annotation)
-    assert signature.action == Action((Parameter("x", kinds),))
+    assert [(each.name, each.kinds, each.required) for each in signature.action.parameters] == [
+        ("x", kinds, True)
+    ]
     assert [(type(value), value) for value in signature.convert([given])] == [(type(passed), passed)]
 
 
