@@ -13,7 +13,8 @@ class Move:
     """One thing done to the engine, `ticks` after the one before.
 
     `verb` is `input` or `resume` (with `changes`), `wait`, `restart`, `add` or `drop` (with `rules`), or
-    `reload`, which adds `rules`, leaves out `without`, and may turn the order round.
+    `reload`, which adds `rules`, leaves out `without`, and may `reverse` the order or `reword` the rules.
+    With `spoiled`, the engine first gets the same with a mistake in it, which must change nothing.
     """
 
     verb: str
@@ -22,6 +23,8 @@ class Move:
     rules: tuple = ()
     without: tuple = ()
     reverse: bool = False
+    reword: bool = False
+    spoiled: bool = False
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,8 +1,9 @@
 """Plays a case through the engine and the slow evaluator side by side."""
 
-from dataclasses import fields
+import math
+from dataclasses import fields, replace
 
-from reactor.base.errors import LoadError, Source
+from reactor.base.errors import InputError, LoadError, Source
 from reactor.engine.engine import Engine
 from reactor.language.rules import rule_text
 from reactor.site.changes import Add, Remove, Write
@@ -10,7 +11,8 @@ from reactor.site.model import parse_model
 from tests.oracle.cases import changes_text, model_text, rule_line
 from tests.oracle.evaluator import Evaluator
 from tests.oracle.reports import Report
-from tests.oracle.syntax import ValueOf, duration_text, query_text, walk
+from tests.oracle.syntax import Path, Step, ValueOf, duration_text, query_text, walk
+from tests.oracle.world import KINDS
 
 START_MS = 1_767_571_200_000
 
@@ -24,16 +26,23 @@ def _typed(report):
     return report, [type(value) for value in (report.value, *report.args)]
 
 
-def _engine_change(change):
+def _engine_change(change, turn):
+    """Numbers reach the engine in each of their spellings by turns."""
     if change.verb == "remove":
         return Remove(change.node)
-    if change.verb == "add":
-        return Add(change.node, change.type, change.values)
-    return Write(change.node, change.values)
+    values = dict(change.values)
+    for key, value in values.items():
+        if KINDS.get(key) == "number" and value is None:
+            values[key] = (None, math.nan, math.inf, -math.inf)[turn % 4]
+        elif KINDS.get(key) == "number" and value.is_integer() and turn % 2:
+            values[key] = int(value)
+    return Add(change.node, change.type, values) if change.verb == "add" else Write(change.node, values)
 
 
-def _texts(rules):
-    return [rule_text(rule.name, query_text(rule)) for rule in rules]
+def _reworded(rule):
+    """The same meaning and the same timed parts, in a text that the engine takes for an edit."""
+    steps = rule.selection.steps
+    return replace(rule, selection=Path((Step(steps[0].type), *steps)))
 
 
 def _may_reach_several(rule):
@@ -52,11 +61,14 @@ class Comparison:
         self.scenario = ["model site.toml"]
         self.fired = []
         self.offered = self.discarded = 0
+        self._reworded = set()
         self._written_down = self._compared = 0
 
     def run(self):
         self.scenario += map(rule_line, self.case.rules)
-        rules, outputs = self._load(self.case.rules, lambda rules: self.engine.load(START_MS, _texts(rules)))
+        rules, outputs = self._load(
+            self.case.rules, lambda rules: self.engine.load(START_MS, self._texts(rules))
+        )
         self.scenario[1:] = map(rule_line, rules)
         self.evaluator.load(rules)
         self._write_down()
@@ -68,8 +80,10 @@ class Comparison:
     def _play(self, move):
         evaluator = self.evaluator
         now_ms = evaluator.now_ms + move.ticks * self.case.tick_ms
-        changes = [_engine_change(change) for change in move.changes]
+        changes = [_engine_change(change, len(self.scenario)) for change in move.changes]
         evaluator.seen(f"the move `{move.verb}`", True)
+        if move.spoiled:
+            self._spoil(now_ms, changes)
         if move.verb == "resume":
             self._write_line("down")
             evaluator.resume(now_ms, move.changes)
@@ -94,6 +108,24 @@ class Comparison:
             outputs = self._change_rules(move, now_ms)
         self._compare(outputs)
 
+    def _spoil(self, now_ms, changes):
+        self.scenario.append(f"# Here the engine refuses a spoiled {'input' if changes else 'reload'}.")
+        self.evaluator.seen("a refusal", True)
+        if changes:
+            call, mistaken = self.engine.apply, [*changes, Remove("nobody")]
+        else:
+            call, mistaken = (
+                self.engine.load,
+                [*self._texts(self.evaluator.rules[1:]), rule_text("bad", "nobody")],
+            )
+        try:
+            call(now_ms, mistaken)
+        except (InputError, LoadError) as error:
+            if "nobody" in str(error):
+                return
+            raise
+        raise Disagreement("the engine accepted a name that no node bears")
+
     def _pass_time(self, now_ms):
         """Only for the evaluator: the engine must catch up by itself in its next call."""
         evaluator, due_ms = self.evaluator, self.engine.next_deadline_ms
@@ -114,11 +146,15 @@ class Comparison:
         if move.verb == "reload":
             rules = [rule for rule in (*loaded, *move.rules) if rule not in move.without]
             rules = rules[::-1] if move.reverse else rules
-            rules, outputs = self._load(rules, lambda rules: engine.load(now_ms, _texts(rules)))
+            for rule in filter(self._passes_afresh, rules if move.reword else ()):
+                self._reworded ^= {rule}
+                self.scenario.append(f"#   rule {rule.name} = {self._texts([rule])[0].span.text}")
+                self.evaluator.seen("an edit that keeps the meaning", True)
+            rules, outputs = self._load(rules, lambda rules: engine.load(now_ms, self._texts(rules)))
         elif move.verb == "add":
 
             def add(rules):
-                return engine.add_rule(now_ms, *_texts(rules)) if rules else engine.advance(now_ms)
+                return engine.add_rule(now_ms, *self._texts(rules)) if rules else engine.advance(now_ms)
 
             added, outputs = self._load(move.rules, add)
             rules = [*loaded, *added]
@@ -130,6 +166,16 @@ class Comparison:
         self.evaluator.load(rules)
         self._write_down()
         return outputs
+
+    def _texts(self, rules):
+        worded = (_reworded(rule) if rule in self._reworded else rule for rule in rules)
+        return [rule_text(rule.name, query_text(rule)) for rule in worded]
+
+    def _passes_afresh(self, rule):
+        """An edited rule is checked against the site as it is now."""
+        nodes = {(node.name, node.type) for node in self.evaluator.world.nodes.values()}
+        named = {(part.name, part.type) for part in walk(rule) if isinstance(part, Step) and part.name}
+        return named <= nodes and not _may_reach_several(rule)
 
     def _load(self, rules, load):
         """Leaves out the new rules that are refused for reading one value where there are several."""

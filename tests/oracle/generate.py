@@ -73,8 +73,8 @@ class _CaseMaker:
 
     def move(self):
         ticks = self.random.choice([0, 0, 0, 1, 1, 1, 1, 2, 3])
-        verb = pick(self.random, input=30, wait=1.5, restart=3, resume=1.5, add=0.8, drop=0.5, reload=1)
-        move = Move(verb, ticks)
+        verb = pick(self.random, input=30, wait=1.5, restart=3, resume=1.5, add=0.8, drop=0.5, reload=1.3)
+        move = Move(verb, ticks, spoiled=self.chance(0.05))
         if verb == "input":
             return replace(move, changes=self.changes())
         if verb == "resume":
@@ -86,7 +86,7 @@ class _CaseMaker:
         if verb == "reload" and self.chance(0.4):
             added = self.new_rules() if self.chance(0.5) else ()
             return Move(verb, ticks, (), added, self.old_rules(added), self.chance(0.5))
-        return move
+        return replace(move, reword=verb == "reload" and self.chance(0.5))
 
     def new_rules(self):
         """A new rule, which now and then takes the name of one that was dropped."""

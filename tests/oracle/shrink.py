@@ -100,6 +100,8 @@ def _smaller_moves(move):
         yield from (replace(move, rules=rules) for rules in _with_one_changed(move.rules, _smaller_trees))
     if move.verb == "resume" and move.changes:
         yield replace(move, verb="input")
+    if move.spoiled:
+        yield replace(move, spoiled=False)
     if move.ticks:
         yield replace(move, ticks=move.ticks - 1)
 

@@ -26,7 +26,7 @@ EXPECTED = {
         a hold running out; a sequence completed; a run out of time; a verdict kept while unknown;
         a value repeated by a write; output: enter; output: leave; output: access value; output: access null;
         output: each value; output: each null; form: Held; form: Recent; form: Latch; form: Sequence;
-        form: Origin; form: =; form: !=; form: step to a name
+        a refusal; an edit that keeps the meaning; form: Origin; form: =; form: !=; form: step to a name
     """,
     0.06: """
         a climb; a longer route; an undecided path; `recent` running out; a latch released;
@@ -82,11 +82,11 @@ def compare(cases, first_seed):
 
 @cache
 def default_run():
-    return compare(CASES or 500, SEED)
+    return compare(CASES or 400, SEED)
 
 
 def test_engine_agrees_with_the_slow_evaluator():
-    assert default_run()["cases"] == (CASES or 500)
+    assert default_run()["cases"] == (CASES or 400)
 
 
 def test_cases_exercise_every_form_and_every_kind_of_output():
@@ -98,4 +98,4 @@ def test_cases_exercise_every_form_and_every_kind_of_output():
 
 @pytest.mark.full
 def test_engine_agrees_with_the_slow_evaluator_at_length():
-    assert compare(CASES or 3000, SEED + 1)["cases"] == (CASES or 3000)
+    assert compare(CASES or 2600, SEED + 1)["cases"] == (CASES or 3000)

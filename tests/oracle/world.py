@@ -105,7 +105,7 @@ class World:
         written = set()
         for (node, key), value in writes.items():
             if key in node.parents:
-                node.parents[key] = self.nodes.get(value)
+                node.parents[key] = next((each for each in self.of_type(key) if each.name == value), None)
             else:
                 node.values[key] = value
                 written.add((node, key))
