@@ -96,7 +96,8 @@ def _decode(source: Source) -> dict[str, Any]:
             line, column = int(position[1]), int(position[2])
             start = sum(len(earlier) + 1 for earlier in text.split("\n", line)[: line - 1]) + column - 1
         reason = _TOML_POSITION.sub("", str(error))
-        message = f"this is not valid TOML: {reason[0].lower()}{reason[1:]}{_toml_hint(reason)}"
+        hint = _toml_hint(reason, text[start : start + 1])
+        message = f"this is not valid TOML: {reason[0].lower()}{reason[1:]}{hint}"
         raise mistake_at(Span(source, start, start + 1), message) from None
     except RecursionError:
         raise ReactorError(f"{source.name}: its tables or lists are nested too deeply") from None
@@ -104,7 +105,9 @@ def _decode(source: Source) -> dict[str, Any]:
         raise ReactorError(f"{source.name}: a number in it has too many digits") from None
 
 
-def _toml_hint(reason: str) -> str:
+def _toml_hint(reason: str, found: str) -> str:
+    if not found.isprintable() and found != "\n":
+        return f"; delete the invisible character U+{ord(found):04X} here"
     if reason.startswith("Invalid value"):
         return '; text goes in straight quotes, as in "number", and decimals take a point'
     if reason.startswith(("Expected '=' after a key", "Invalid statement", "Invalid initial character")):

@@ -42,6 +42,7 @@ def test_defaults_values_and_links():
     [
         ('timezone = "Europe/Pariss"', "timezone", "did you mean `Europe/Paris`?"),
         ('timezone = "../../etc"', "timezone", "is not a time zone"),
+        ('timezone =\xa0"UTC"', "\xa0", "invisible character U+00A0"),
         ("[node.room]", "node", "did you mean `nodes`?"),
         ("contexts = 3", "contexts", "must be a table"),
         ('[contexts]\na = "x/y"', "a", "must be a list"),
