@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import fields, replace
+from itertools import zip_longest
 
 from reactor.base.errors import InputError, LoadError, Source
 from reactor.engine.engine import Engine
@@ -212,8 +213,12 @@ class Comparison:
             for output in outputs
             if output.kind != "problem"
         ]
-        if list(map(_typed, actual)) != list(map(_typed, expected)):
-            raise Disagreement(f"expected:\n{_listing(expected)}\nbut the engine gave:\n{_listing(actual)}")
+        for at, (wanted, given) in enumerate(zip_longest(map(_typed, expected), map(_typed, actual))):
+            if wanted != given:
+                raise Disagreement(
+                    f"after {at} equal outputs, expected:\n{_listing(expected[at:])}\n"
+                    f"but the engine gave:\n{_listing(actual[at:])}"
+                )
 
         problems_ms = {output.time_ms for output in outputs if output.kind == "problem"}
         _check("the times of problems", set(evaluator.problems_ms), problems_ms)

@@ -90,6 +90,10 @@ class RuleMaker:
             return self.timed(form, lambda: inner(self.random.choice([0, 0, depth - 1])))
 
         condition = inner(self.random.choice([1, 2, 2, 3]))
+        if self.chance(0.2):
+            # Twins with different histories, since the latch cancels only one of them.
+            twin = self.sequence(lambda: inner(0))
+            condition = Binary(self.random.choice(["=", "|"]), Latch(twin, inner(0)), deepcopy(twin))
         if self.chance(0.5):
             return Rule(name, Path((Step(self.favourite),)), expr=condition)
         return Rule(name, Path((Step(self.favourite, None, condition),)))
