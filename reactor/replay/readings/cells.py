@@ -38,6 +38,7 @@ _OPPOSITES = (
     ("connected", "disconnected"),
 )
 
+_SIMPLE = re.compile(r"-?[0-9]{1,20}(?:([.,])(?:[0-9]{1,2}|[0-9]{4,20}))?")
 _NUMBER = re.compile(r"([-+]?)([0-9.,' ]*[0-9][.,]?)(e[-+]?[0-9]{1,4})?(-?)")
 _DIGITS = {
     choice: re.compile(
@@ -99,6 +100,10 @@ class Readers:
         return numbers
 
     def _number(self, cell: str) -> object:
+        if simple := _SIMPLE.fullmatch(cell):
+            if simple[1]:
+                self.mark.shows(POINT if simple[1] == "." else COMMA, cell)
+            return float(cell.replace(",", "."))
         text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES)
         text = text.strip().lower()
         if not text:

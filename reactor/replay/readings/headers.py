@@ -1,8 +1,10 @@
 """The usual names of the columns that say when, of what and how much."""
 
 import re
+from datetime import timedelta, timezone, tzinfo
 from typing import Literal
 
+from reactor.replay.readings.dates import parse_offset_ms
 from reactor.replay.readings.names import Names, squeeze, without_unit
 
 Role = Literal["time", "node", "attribute", "value"]
@@ -12,9 +14,10 @@ _TIME = re.compile(
     r"(?:time|date|timestamp|datetime|dateandtime|stamp|ts|t|dt|epoch|unix|utc|when"
     r"|lastchanged|lastupdated|lastseen|(?:created|recorded|measured|received|observed|updated)(?:at)?"
     r"|zeit|datum|uhrzeit|zeitstempel|zeitpunkt|heure|horodatage|horodate|fecha|hora|tijd)+"
-    r"(?:utc|gmt|local|iso|iso8601|s|sec|seconds|ms|millis|us|ns)*"
+    r"(?:(?:utc|gmt)[0-9]{0,4}|local|iso|iso8601|s|sec|seconds|ms|millis|us|ns)*"
 )
 _LONGEST_TIME_NAME = 32
+_ZONE = re.compile(r"(?:utc|gmt)(?: ?[-+] ?[0-9]{1,2}(?::?[0-9]{2})?)?")
 _CERTAIN: dict[str, Role] = {"node": "node", "entityid": "node", "attribute": "attribute"}
 _LIKELY: dict[str, Role] = {
     **dict.fromkeys(("nodeid", "nodename", "device", "deviceid", "sensor", "sensorid", "entity"), "node"),
@@ -33,9 +36,17 @@ def is_time(header: str) -> bool:
     return len(name) <= _LONGEST_TIME_NAME and _TIME.fullmatch(name) is not None
 
 
-def says_utc(header: str) -> bool:
-    """`Time (UTC)` and `utc_timestamp`, but not `Time (UTC+1)`."""
-    return re.search(r"(?:utc|gmt)(?! ?[-+\u2212] ?\d)", header, re.IGNORECASE) is not None
+def stated_zone(header: str) -> tzinfo | None:
+    """From `Time (UTC)`, `utc_timestamp` or `Date Time, GMT+01:00`."""
+    found = _ZONE.search(header.lower().replace("\u2212", "-"))
+    offset_ms = parse_offset_ms(found[0].replace(" ", "")) if found else None
+    return None if offset_ms is None else timezone(timedelta(milliseconds=offset_ms))
+
+
+def stated_unit(header: str) -> str | None:
+    """From `time_ms` or `Time (ms)`."""
+    found = re.search(r"[_ (\[](ms|us|ns)[)\]]?$", header.strip().lower())
+    return found[1] if found else None
 
 
 def is_row_number(header: str) -> bool:

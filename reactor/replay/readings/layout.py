@@ -20,12 +20,20 @@ from reactor.replay.readings import headers
 from reactor.replay.readings.blocks import Block
 from reactor.replay.readings.cells import EMPTY, Reader, Readers
 from reactor.replay.readings.conventions import Memo
-from reactor.replay.readings.dates import parse_clock_ms
 from reactor.replay.readings.findings import FileError, Findings, UnknownName
 from reactor.replay.readings.names import IGNORED, Names, Series, without_unit
 from reactor.replay.readings.times import format_of, is_bare_date
 
+MAX_COLUMNS = 20_000
 _ROWS_SAMPLED = 20
+
+_EXPORTED = {
+    "climate": ("current_temperature", "hvac_action", "target_temp_high", "target_temp_low", "temperature"),
+    "humidifier": ("action", "current_humidity", "humidity"),
+    "water_heater": ("current_temperature", "operation_mode", "temperature"),
+}
+"""The columns that Home Assistant adds for a domain. It leaves them empty while the entity is unavailable."""
+_OUTAGE: Reader = Memo(lambda state: None if state.strip().lower() == "unavailable" else EMPTY)
 
 
 class Target(NamedTuple):
@@ -42,7 +50,7 @@ class Plan:
 
     def __init__(self, targets: Sequence[Target] = (), refusal: InputError | None = None) -> None:
         self.targets, self.refusal = tuple(targets), refusal
-        nodes = {target.node for target in targets}
+        nodes = {target.node for target in targets if target.key}
         self.node = nodes.pop() if len(nodes) == 1 else None
         self.key = targets[0].key if targets else ""
         self.numbers: tuple[int, ...] = ()
@@ -62,11 +70,13 @@ class Layout:
             skip_unknown,
         )
         self._block, self._stem = block, stem
+        if len(block.header) > MAX_COLUMNS:
+            raise self._error(f"there are more columns than the limit of {MAX_COLUMNS:,}")
         self._header = [names.alias(name) for name in block.header]
         self._free = [n for n, name in enumerate(self._header) if name != IGNORED]
         self._entity_of: dict[Series, str] = {}
         self.time_columns = self._find_times()
-        self.is_utc = any(headers.says_utc(self._header[column]) for column in self.time_columns)
+        self.time_header = " ".join(block.header[column] for column in self.time_columns)
         self.key_columns: tuple[int, ...] = ()
         self.one_value = True
         """Whether a row is there for one value, so that an empty one is worth a note."""
@@ -96,12 +106,8 @@ class Layout:
         named.sort(key=lambda n: self._names.is_attribute(self._header[n]))
         whole = [n for n in named if has(n, lambda cell: format_of(cell) and not is_bare_date(cell))]
         days = [n for n in named if has(n, is_bare_date)]
-        clocks = [n for n in named if has(n, is_clock)] or [
-            n
-            for n in self._free
-            if has(n, lambda cell: parse_clock_ms(cell) is not None)
-            and headers.word(self._header[n]) == "hour"
-        ]
+        clocks = [n for n in named if has(n, is_clock)]
+        clocks += [n for n in self._free if headers.word(self._header[n]) == "hour"]
         if days and clocks and (not whole or self._names.is_attribute(self._header[whole[0]])):
             columns: tuple[int, ...] = (days[0], clocks[0])
         elif days and whole and not has(whole[0], lambda cell: format_of(cell) != "count" or len(cell) > 8):
@@ -134,10 +140,8 @@ class Layout:
         if self._has_value():
             is_export = headers.word(self._header[node]) == "entityid"
             value = next(n for n in self._free if headers.role_of(self._header[n], self._names) == "value")
-            others = (self._header[n] for n in self._free if n != value)
-            if is_export or not (
-                self._names.is_key(self._header[value]) and any(map(self._names.is_key, others))
-            ):
+            others = (without_unit(self._header[n]) for n in self._free if n != value)
+            if is_export or not any(map(self._names.is_attribute, others)):
                 self._free.remove(value)
                 return self._by_entity(value, is_export)
         return self._by_node()
@@ -226,7 +230,7 @@ class Layout:
         raise self._names.no_key(node, name)
 
     def _by_entity(self, value: int, is_export: bool) -> Callable[[str], Plan]:
-        extras = [(column, self._header[column]) for column in self._free if self._header[column]]
+        extras = [(column, self._header[column]) for column in self._free]
         for column, name in extras:
             if not self._names.is_key(name) and not self._names.has_alias_ending(f".{name}"):
                 self._pass_over(column)
@@ -240,20 +244,28 @@ class Layout:
             state = Series(node, key) if node and key else self._names.series(name)
             if not state and not node and not is_export:
                 state = self._names.bare(name)
-            targets = []
+            own = _EXPORTED.get(entity.partition(".")[0].lower(), ())
+            targets, has_place = [], False
             for column, extra in extras:
                 mapped = self._names.alias(whole := f"{entity}.{extra}")
-                if mapped != whole and mapped != IGNORED:
-                    targets.append(self._target(column, self._series(mapped)))
-                elif mapped == whole and node and (key := self._names.key(node, extra)):
-                    targets.append(self._target(column, Series(node, key)))
-                elif mapped == whole and name != IGNORED and self._names.is_key(extra):
-                    targets.append(Target(column, "", "", Memo(self._unplaced(whole))))
-            placed = [Series(target.node, target.key) for target in targets if target.key]
-            if state and state not in placed:
+                if mapped != whole:
+                    series = None if mapped == IGNORED else self._series(mapped)
+                elif node and (key := self._names.key(node, extra)):
+                    series = Series(node, key)
+                else:
+                    if name != IGNORED and self._names.is_key(extra):
+                        targets.append(Target(column, "", "", Memo(self._unplaced(whole))))
+                    continue
+                if series and extra in own:
+                    targets.append(Target(value, *series, _OUTAGE))
+                    state = None if state == series else state
+                    has_place = True
+                if series:
+                    targets.append(self._target(column, series))
+            if state:
                 self._claim(state, entity, is_given=name != entity)
                 targets.insert(0, self._target(value, state))
-            elif placed and name != IGNORED:
+            elif has_place and name != IGNORED:
                 self._note(f"passed over the state of {brief(entity)}, for which there is no attribute")
             elif name != IGNORED or entity == IGNORED:
                 raise self._names.no_series(name)
@@ -271,7 +283,7 @@ class Layout:
 
     def _claim(self, series: Series, entity: str, is_given: bool) -> None:
         """`light.hall` and `binary_sensor.hall` both look like the node `hall`, and only one can be it."""
-        if is_given or "." not in entity:
+        if is_given or "." not in entity or self._names.node(entity.partition(".")[0]):
             return
         other = self._entity_of.setdefault(series, entity)
         if other.partition(".")[0].lower() != entity.partition(".")[0].lower():
@@ -292,7 +304,7 @@ class Layout:
             raise self._error(str(error)) from None
 
     def _wide(self) -> Plan:
-        columns = [n for n in self._free if not self._is_spare(n)]
+        columns = [n for n in self._free if not self._is_row_number(n)]
         try:
             targets = self._one_series(columns) or self._many_series(columns)
             self._refuse_twins(targets)
@@ -305,11 +317,8 @@ class Layout:
             raise self._error(str(error)) from None
         return Plan(targets)
 
-    def _is_spare(self, column: int) -> bool:
-        """A row number, or a column with neither a name nor values."""
+    def _is_row_number(self, column: int) -> bool:
         name = self._header[column]
-        if not name and column > 0:
-            return not "".join(self._block.columns[column]).strip()
         return column == 0 and headers.is_row_number(name) and not self._names.is_attribute(name)
 
     def _one_series(self, columns: list[int]) -> list[Target]:
@@ -364,14 +373,8 @@ class Layout:
         seen: dict[Series, int] = {}
         for column, node, key, _ in targets:
             other = seen.setdefault(Series(node, key), column)
-            if key and other != column and not self._never_both(other, column):
+            if key and other != column:
                 raise InputError(f"columns {other + 1} and {column + 1} both write `{node}.{key}`")
-
-    def _never_both(self, one: int, other: int) -> bool:
-        """JSON lines may spell a key differently from one another."""
-        if self._block.header[one] == self._block.header[other]:
-            return False
-        return not any(map(all, zip(self._block.columns[one], self._block.columns[other], strict=True)))
 
     def _unknown_column(self, column: int) -> None:
         name = self._header[column]
@@ -387,7 +390,7 @@ class Layout:
             raise self._error(str(self._names.no_series(name, "the column ")), column)
 
     def _pass_over(self, column: int) -> None:
-        if not self._is_spare(column):
+        if not self._is_row_number(column):
             name = self._block.header[column]
             self._note(f"passed over column {brief(name) if name else column + 1}, which is no attribute")
 

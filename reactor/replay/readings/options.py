@@ -3,22 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import Literal
 
 TIME_UNITS = ("s", "ms", "us", "ns", "days")
 
 
 @dataclass(frozen=True)
 class Options:
-    """Each field is a flag of `reactor replay`. `None` leaves the matter to each file's own evidence."""
+    """Each field is a flag of `reactor replay`. `None` leaves the matter to each file's own evidence.
+
+    `date_order` and `decimal_mark` hold their flag's name: "day-first", "decimal-comma".
+    """
 
     columns: tuple[str, ...] | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
-    date_order: Literal["day-first", "month-first"] | None = None
-    decimal_mark: Literal["decimal-point", "decimal-comma"] | None = None
+    date_order: str | None = None
+    decimal_mark: str | None = None
     time_unit: str | None = None
     timezone: tzinfo | None = None
-    repeated_hour: Literal["first", "second"] | None = None
+    repeated_hour: str | None = None
     encoding: str | None = None
     skip_bad_rows: bool = False
     skip_unknown: bool = False

@@ -11,6 +11,9 @@ from reactor.replay.readings.source import MAX_ROW_CHARS
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
+MAX_ROW_LINES = 50
+"""How many lines a row may span within quotes. It keeps a stray quote from swallowing the file."""
+
 _BLOCK_CELLS = 500_000
 
 
@@ -20,17 +23,22 @@ def split_rows(
     """The rows, and how many lines they took: with `more_follow`, an open quote waits for the next chunk."""
     rows: list[Row] = []
     done = 0
+
+    def texts(index: int) -> Iterator[str]:
+        while index < len(lines) and index < done + MAX_ROW_LINES:
+            yield lines[index].rstrip(" ") + "\n"
+            index += 1
+
     while done < len(lines):
         start = done
-        texts = (lines[n].rstrip(" ") + "\n" for n in range(start, len(lines)))
-        reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(texts(start), delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
                 rows.append((first + done, cells))
                 done = start + reader.line_num
         except csv.Error as error:
-            is_open = "end of data" in str(error)
-            if is_open and more_follow and sum(map(len, lines[done:])) + len(lines) - done <= MAX_ROW_CHARS:
+            is_open = "end of data" in str(error) and len(lines) - done < MAX_ROW_LINES
+            if is_open and more_follow and sum(map(len, lines[done:])) <= MAX_ROW_CHARS:
                 break
             if "field limit" in str(error) and start + reader.line_num == done + 1:
                 bad.add(

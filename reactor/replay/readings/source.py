@@ -15,9 +15,9 @@ from typing import IO
 from reactor.replay.readings.findings import FileError
 
 MAX_ROW_CHARS = 1_000_000
-"""The longest line of a readings file. A wide file of 50,000 series fits."""
+"""The longest line of a readings file. A wide file of 20,000 series fits."""
 
-CHUNK_BYTES = 1 << 17
+CHUNK_BYTES = 1 << 15
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _NOT_TEXT = {

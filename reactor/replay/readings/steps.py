@@ -1,15 +1,15 @@
 """Turns one file into steps, in the order of its rows."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from datetime import UTC, tzinfo
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import tzinfo
 from operator import attrgetter
 from typing import Any
 
 from reactor.base.errors import InputError
 from reactor.replay.readings.blocks import Block
 from reactor.replay.readings.cells import COMMA, EMPTY, POINT, Readers, decimal_mark
-from reactor.replay.readings.dates import date_order
 from reactor.replay.readings.findings import FileError, Findings, UnknownName
+from reactor.replay.readings.headers import stated_unit, stated_zone
 from reactor.replay.readings.jsonlines import json_blocks
 from reactor.replay.readings.layout import Layout, Plan
 from reactor.replay.readings.names import Names
@@ -109,21 +109,21 @@ class FileReader:
 
     def _block_steps(self, block: Block, layout: Layout, readers: Readers) -> list[Step]:
         if self._times is None:
-            zone = UTC if layout.is_utc else self._zone
-            self._times = TimeColumn(zone, self._options, date_order(self._options.date_order))
+            options, header = self._options, layout.time_header
+            zone = options.timezone or stated_zone(header) or self._zone
+            self._times = TimeColumn(zone, options, stated_unit(header))
         day, *clock = (block.columns[column] for column in layout.time_columns)
         cells = (
             [f"{d.strip()} {c.strip() or '?'}" for d, c in zip(day, clock[0], strict=True)] if clock else day
         )
-        keys = _keys(block, layout)
-        times, faults = self._times.read(cells, block.lines, keys.__getitem__)
+        keys = [block.columns[column] for column in layout.key_columns]
+        times, faults = self._times.read(cells, block.lines, lambda n: tuple(key[n] for key in keys))
         if faults:
             for index, error in faults.items():
                 self._timeless(block, index, error)
             times = [time_ms for index, time_ms in enumerate(times) if index not in faults]
             block = block.only([index not in faults for index in range(len(cells))])
-            keys = _keys(block, layout)
-        plans = list(map(layout.plans.__getitem__, keys))
+        plans = list(map(layout.plans.__getitem__, _keys(block, layout)))
         return self._numeric(block, times, plans, readers) or self._general(block, times, plans, layout)
 
     def _timeless(self, block: Block, index: int, error: InputError) -> None:
@@ -180,9 +180,12 @@ class FileReader:
                     (values if plan.node else values.setdefault(node, {}))[key] = value
             if not is_good:
                 continue
+            owner = plan.node
+            if owner is None and len(values) == 1:
+                owner, values = values.popitem()
             if values:
-                steps.append((time_ms, plan.node, values))
-                readings += len(values) if plan.node else sum(map(len, values.values()))
+                steps.append((time_ms, owner, values))
+                readings += len(values) if owner else sum(map(len, values.values()))
             elif layout.one_value and plan.targets:
                 self.findings.notes.add(line, "passed over a row whose value is empty")
         self.readings += readings
@@ -197,8 +200,8 @@ class FileReader:
         return False
 
 
-def _keys(block: Block, layout: Layout) -> Sequence[Hashable]:
+def _keys(block: Block, layout: Layout) -> Iterable[Hashable]:
     columns = [block.columns[column] for column in layout.key_columns]
     if len(columns) > 1:
-        return list(zip(*columns, strict=True))
+        return zip(*columns, strict=True)
     return columns[0] if columns else [""] * len(block.lines)

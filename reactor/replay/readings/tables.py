@@ -70,7 +70,7 @@ def find_table(
         try:
             return _given_header(separator, rows, columns, headed)
         except FileError:
-            if not is_series or Counter(len(_trimmed(cells)) for _, cells in rows).most_common(1)[0][0] != 2:
+            if not is_series or 2 * sum(len(_trimmed(cells)) == 2 for _, cells in rows) <= len(rows):
                 raise
     return headed or _series(separator, rows)
 
@@ -143,7 +143,7 @@ def _unnamed_header(separator: str, rows: list[Row], names: Names) -> Table | No
     others = header[:column] + header[column + 1 :]
     if header[column][:1].isdigit() or not any(_is_known(cell, names) for cell in others[:_CELLS_SEARCHED]):
         return None
-    header[column] = "time"
+    header[column] = f"time [{re.sub(r'[][()]', ' ', header[column])}]"  # It may still name a zone.
     return _headed(separator, rows, index, header, column)
 
 

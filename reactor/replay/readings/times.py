@@ -12,7 +12,7 @@ from statistics import median_low
 
 from reactor.base.errors import InputError, brief
 from reactor.replay.readings import dates
-from reactor.replay.readings.conventions import Convention, Memo
+from reactor.replay.readings.conventions import Memo
 from reactor.replay.readings.dates import DAY_MS, FIRST_YEAR, LAST_YEAR, split_date, tidy
 from reactor.replay.readings.findings import FileError, Findings
 from reactor.replay.readings.options import Options
@@ -68,13 +68,12 @@ def is_bare_date(cell: str) -> bool:
 
 def parse_time(cell: str, zone: tzinfo, order: str | None) -> int:
     """One time by itself, such as an argument. Of a repeated hour it is the first. Raises `ReactorError`."""
-    column = TimeColumn(zone, Options(repeated_hour="first"), dates.date_order(order))
+    column = TimeColumn(zone, Options(date_order=order))
     if not is_stamp(cell):
         raise InputError(f"expected a time such as {dates.EXAMPLES['year first']}, not {brief(cell)}")
     column.learn([cell], 1)
     time_ms, is_wall = column.read_one(cell)
-    if column.order.settle():
-        return parse_time(cell, zone, column.order.choice)
+    column.order.settle()  # One cell cannot overturn the guess, but it can leave the matter open.
     before_ms, after_ms = offsets_ms(zone, time_ms) if is_wall else (0, 0)
     if before_ms < after_ms:
         raise InputError(skipped(zone, time_ms))
@@ -82,9 +81,11 @@ def parse_time(cell: str, zone: tzinfo, order: str | None) -> int:
 
 
 class TimeColumn:
-    def __init__(self, zone: tzinfo, options: Options, order: Convention) -> None:
-        self.order = order
-        self._clock = WallClock(options.timezone or zone, options.repeated_hour)
+    def __init__(self, zone: tzinfo, options: Options, stated_unit: str | None = None) -> None:
+        """`stated_unit` is the header's. It counts only where the size of the numbers says nothing."""
+        self.order = dates.date_order(options.date_order)
+        self._clock = WallClock(zone, options.repeated_hour)
+        self._stated_unit = stated_unit
         self._unit = options.time_unit
         self._format: str | None = None
         self._range_ms = (_FIRST_MS, _END_MS)
@@ -150,6 +151,8 @@ class TimeColumn:
             return
         texts = [tidy(cell) for cell, _ in sample]
         typical = median_low(count for text in texts if (count := _count(text)) is not None)
+        if typical < 10 * _REAL_SECONDS:
+            self._unit = self._unit or self._stated_unit
         if self._unit is None:
             if 20_000 <= typical < 80_000:
                 raise FileError(

@@ -136,10 +136,8 @@ class WallClock:
 
     def settle(self, findings: Findings) -> bool:
         """Whether the file must be read again. Raises `FileError` if the order of its rows is no help."""
-        visits = [visit for night in self._visits.values() for visit in night]
-        if self._turns is None and visits:
-            within = sum(visit.forward.count - visit.back.count for visit in visits)
-            self._newest_first = self._rises - within < 0
+        if self._turns is None and self._visits:
+            self._newest_first = self._rises < 0
             self._turns = {
                 night: [(visit.line, visit.turn(self._newest_first)) for visit in group]
                 for night, group in self._visits.items()
@@ -169,6 +167,8 @@ class WallClock:
             turn = turns[bisect_right(turns, line, key=lambda visit: visit[0]) - 1][1]
             return turn is not None and (line >= turn) != self._newest_first
         visits = self._visits.setdefault(night, [])
+        if visits and visits[-1].row == row - 1:  # Within this hour, a fall says nothing of the file's order.
+            self._rises -= (wall_ms > visits[-1].wall_ms) - (wall_ms < visits[-1].wall_ms)
         if not visits or not visits[-1].goes_on(row, wall_ms, series):
             visits.append(_Visit(line, wall_ms))
         visits[-1].add(row, line, wall_ms, series)
