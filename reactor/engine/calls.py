@@ -15,7 +15,7 @@ from reactor.engine.pairs import Relation
 from reactor.engine.ports import Port
 from reactor.engine.reports import Record, Report
 from reactor.engine.terms import ColumnOf, compile_arguments
-from reactor.site.values import AT_REST, Value
+from reactor.site.values import AT_REST, Value, format_name
 
 _NO_ORIGIN = -1
 
@@ -76,12 +76,16 @@ class _Caller(Report):
         return call
 
     def _call_else(self, row: int, origin: int) -> None:
-        if (
-            self._otherwise is not None
-            and self._alive[row]
-            and (call := self._otherwise.due(row, origin, None))
-        ):
+        if self._otherwise is None or not self._alive[row]:
+            return
+        if call := self._otherwise.due(row, origin, None):
             self._output(row, origin, call, is_else=True)
+        else:
+            node = self._names[row]
+            message = f"its `else` was not called on {format_name(node)}, because an argument is unknown"
+            self.network.outputs.append(
+                Output(self.network.now_ms, self.rule, "problem", node, message, is_else=True)
+            )
 
     def _output(self, row: int, origin: int, call: _Call, *, is_else: bool) -> None:
         network = self.network
@@ -191,6 +195,9 @@ class PairCalls(_Caller):
         names = self._origin_table.names
         pairs = [self._record(row, call, names[origin]) for (origin, row), call in sorted(self._last.items())]
         return pairs + super().records()
+
+    def owed(self) -> list[str]:
+        return sorted({self._names[row] for _, row in self._last}) if self._else_per_pair else super().owed()
 
     def _adopt(self, row: int, record: Record) -> None:
         if record.action is None:

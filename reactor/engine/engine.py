@@ -191,12 +191,13 @@ class Engine:
         """Orders a step's outputs, and runs its follow-ups."""
         network = self._network
         outputs.sort(key=self._position)
-        latest, setters, follow_ups = outputs, set[str](), 0
+        latest, setters, follow_ups, cut = outputs, set[str](), 0, False
         while network.needs_follow_up:
             sets = [output for output in latest if output.action == "set"]
             if follow_ups:
                 setters.update(output.rule for output in sets)
-            if follow_ups == MAX_FOLLOW_UPS and sets:
+            if follow_ups >= MAX_FOLLOW_UPS and sets and not cut:
+                cut = True
                 outputs.append(self._loop_found(sets[0].rule, setters))
             network.begin_follow_up()
             if follow_ups < MAX_FOLLOW_UPS:

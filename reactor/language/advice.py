@@ -73,6 +73,7 @@ class _Adviser:
                 self._expression(argument.value, targets)
         if rule.call is not None:
             self._dead_ends(rule, rule.call, targets)
+            self._forgotten_press(rule, rule.call)
         self._advice.targets = targets
         return self._advice
 
@@ -129,6 +130,18 @@ class _Adviser:
             reachable = set[int]().union(*(site.follow(route, [row]) for tier in hop.tiers for route in tier))
             if hidden := reachable - site.nearest(hop, row):
                 yield format_name(site.tables[hop.start].names[row]), _listed(site, hop.end, hidden)
+
+    def _forgotten_press(self, rule: syntax.Rule, call: syntax.Call) -> None:
+        if call.name != "set" or any(step.filters for step in rule.selection.steps):
+            return
+        for argument in call.arguments or ():
+            stored_as = self._site.schema.types[rule.target.type].kind_of(str(argument.label))
+            if argument.kind == "event" and stored_as != "event":
+                self._note(
+                    argument.value.span,
+                    f"`{argument.label}` turns unknown again as soon as this event is at rest; "
+                    "to keep the last press, filter on it, as in `button{EVENT != ''}`",
+                )
 
     def _dead_ends(self, rule: syntax.Rule, call: syntax.Call, targets: Scope) -> None:
         first, *steps = rule.selection.steps

@@ -65,6 +65,11 @@ def test_nodes_that_a_shorter_route_hides(check):
     assert "note:" not in check("r = room/guest", SPEAKERS.replace('"g2" }', '"g1" }'))[1]
 
 
+def test_a_set_that_forgets_a_press(check):
+    assert "`note` turns unknown again" in check("r = bell:hall.set(note = $.press)")[1]
+    assert "turns unknown" not in check("r = bell{press != ''}:hall.set(note = $.press)")[1]
+
+
 def test_attributes_that_nothing_provides(check):
     said = check("r = room{temp > n & lux > 1}\ns = hall.set(lux = 5)")[1]
     assert "\n  room.lux on study\n  room.temp on hall, study\n" in said

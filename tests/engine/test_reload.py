@@ -80,6 +80,14 @@ def test_an_else_that_is_no_longer_owed_is_named(rules):
     assert house.write("hall", temp=20) == []
 
 
+def test_a_pair_that_got_its_else_is_owed_nothing():
+    house = House("r = room{temp < 18}:lamp.dim($.lux) else dim($.n)")
+    house.write("study", temp=1)
+    house.write("hall", temp=1, lux=1)
+    assert house.write("hall", temp=20) == ["r lamp.dim(0)"]
+    assert house.load("") == []
+
+
 def test_a_broken_reload_leaves_the_old_rules_running():
     house = House(HEAT)
     with pytest.raises(LoadError):

@@ -103,6 +103,20 @@ def test_a_loop_of_presses_ends_with_the_event_at_rest():
     assert house.engine.site.attributes("bell") == {"press": ""}
 
 
+def test_a_loop_is_reported_whichever_follow_up_calls_set_last():
+    model = '[types.t.attributes]\np = "bool"\npress = "event"\n[nodes.t]\nx = {}'
+    house = House("r = t:t.set(p = $.press = 'x', press = 'x')", model)
+    assert sum("a loop of `set` calls" in output for output in house.loaded) == 1
+
+
+def test_an_else_with_an_unknown_argument_is_reported():
+    house = House("r = hall{motion}/light.dim(100) else dim(room.lux)")
+    house.write("hall", motion=True)
+    assert house.write("hall", motion=False) == [
+        "r ! its `else` was not called on lamp, because an argument is unknown"
+    ]
+
+
 def test_set_moves_a_node_and_reports_a_missing_parent():
     house = House("move = lamp.set(room = hall.note)")
     assert house.write("hall", note="study") == ["move lamp.set(room='study')"]
