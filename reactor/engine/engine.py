@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
 from reactor.base.errors import InputError, mistake_at, suggest
 from reactor.base.limits import MAX_FOLLOW_UPS, MAX_RULES
-from reactor.engine import snapshot
+from reactor.engine import revival, snapshot
 from reactor.engine.network import Network
 from reactor.engine.observer import ChangeCallback, Observer
 from reactor.engine.outputs import Output
-from reactor.engine.rulebook import Rulebook, name_taken, too_many_rules
+from reactor.engine.rulebook import Rulebook, Running, name_taken, too_many_rules
 from reactor.language import syntax
 from reactor.language.rules import RuleText
 from reactor.site.changes import Change, Write
@@ -35,6 +36,8 @@ class Engine:
         self._rulebook = Rulebook(network)
         self._order: dict[str, int] = {}
         self._places = count()
+        self._owed: dict[str, list[str]] = {}
+        """By rule, the nodes that were due an `else` before the edit that the next step completes."""
         self._deadlines = network.deadlines.heap
         self.site = network.site
         network.apply(model.nodes)
@@ -100,12 +103,11 @@ class Engine:
         self._network.now_ms = now_ms
         self._network.deadlines.wake_due(now_ms)
         self._network.apply(checked)
-        return self._step()
+        return self._step_after_edit()
 
     def observe(self, type_name: str, callback: ChangeCallback) -> None:
         """Has `callback` told, inside each step, of every net change and press on the nodes of a type."""
         Observer(self._network, type_name, callback)
-        self._network.settle()
 
     # Rules
 
@@ -118,20 +120,15 @@ class Engine:
         rulebook = self._rulebook
         compiled = {each.rule.name: each for each in rulebook.compile_all(rules)}
         outputs = self.advance(now_ms)
-        owed = {name: running.report.owed() for name, running in rulebook.rules.items()}
-        for name in owed.keys() - compiled.keys():
+        self._owed = {name: running.report.owed() for name, running in rulebook.rules.items()}
+        for name in self._owed.keys() - compiled.keys():
             rulebook.stop(name)
         past = object()
         for each in compiled.values():
             rulebook.start(each, lambda _: past)
         rulebook.reorder(compiled)
         self._order = {name: next(self._places) for name in compiled}
-        settled = self._network.settle()
-        paid = {(output.rule, output.node) for output in settled if output.is_else}
-        for name, nodes in owed.items():
-            still = set(rulebook.rules[name].report.owed()) if name in compiled else set()
-            outputs += self._unpaid(name, [n for n in nodes if n not in still and (name, n) not in paid])
-        return outputs + self._conclude(settled)
+        return outputs + self._step_after_edit()
 
     def add_rule(self, now_ms: int, rule: RuleText, *, actions: bool = True) -> list[Output]:
         """Loads one more rule, after the others. Raises `LoadError`."""
@@ -152,29 +149,58 @@ class Engine:
 
     def drop_rule(self, now_ms: int, name: str) -> list[Output]:
         """Stops a rule, which calls nothing more. Raises `InputError`."""
-        if name not in self._order:
-            raise InputError(f"there is no rule `{name}`{suggest(str(name), self._order)}")
+        report = self.rule(name).report
         outputs = self.advance(now_ms)
-        outputs += self._unpaid(name, self._rulebook.rules[name].report.owed())
+        outputs += self._unpaid(name, report.owed())
         self._rulebook.stop(name)
         del self._order[name]
         return outputs
 
     # Saving
 
-    def snapshot(self) -> bytes:
-        return snapshot.save(self._network, self._rulebook)
+    def snapshot(self, without: Container[str] = ()) -> bytes:
+        """All state, except that of the rules named."""
+        return snapshot.save(self._network, self._rulebook, without)
 
     @classmethod
     def restore(cls, model: Model, data: bytes) -> Engine:
         """The engine as it was. The model gives the types; the nodes and rules come from the snapshot."""
-        saved = snapshot.decode(data)
-        engine = cls(Model(model.schema, ()), saved.now_ms)
-        snapshot.restore(saved, engine._network, engine._rulebook)
-        engine._order = {name: next(engine._places) for name in engine._rulebook.rules}
-        if news := engine._network.settle():
+        engine = cls.revive(model, data)
+        if news := engine.resume(engine.now_ms):
             raise InputError(f"the snapshot does not fit this model: it would report `{news[0]}`")
         return engine
+
+    @classmethod
+    def revive(
+        cls,
+        model: Model,
+        data: bytes,
+        rules: Sequence[RuleText] | None = None,
+        former: Model | None = None,
+        now_ms: int | None = None,
+    ) -> Engine:
+        """A saved engine that has judged nothing yet. Its site can be read; its next step must be `resume`.
+
+        So downtime, fresh values and edits count as one step, and no edited rule acts on a stale value.
+        `rules` replace the saved ones, and `former` is the model of the snapshot if `model` is an edit of it.
+        """
+        saved = snapshot.decode(data)
+        nodes = revival.nodes(saved, model, former)
+        engine = cls(replace(model, nodes=nodes), saved.now_ms if now_ms is None else now_ms)
+        texts = [revival.text_of(rule) for rule in saved.rules] if rules is None else rules
+        compiled = engine._rulebook.compile_all(texts, revival.earlier(saved, model, former))
+        revival.start_rules(saved, engine._rulebook, compiled)
+        engine._order = {name: next(engine._places) for name in engine._rulebook.rules}
+        engine._owed = {rule.name: rule.owed for rule in saved.rules}
+        return engine
+
+    # Reading
+
+    def rule(self, name: str) -> Running:
+        """A loaded rule, to read its text and its records from. Raises `InputError`."""
+        if name not in self._order:
+            raise InputError(f"there is no rule `{name}`{suggest(str(name), self._order)}")
+        return self._rulebook.rules[name]
 
     # Steps
 
@@ -186,6 +212,18 @@ class Engine:
 
     def _step(self) -> list[Output]:
         return self._conclude(self._network.settle())
+
+    def _step_after_edit(self) -> list[Output]:
+        """A step that also names the nodes whose `else` the edit has lost."""
+        settled, rules = self._network.settle(), self._rulebook.rules
+        paid = {(output.rule, output.node) for output in settled if output.is_else}
+        outputs = []
+        for name, nodes in self._owed.items():
+            still = set(rules[name].report.owed()) if nodes and name in rules else set()
+            lost = [n for n in nodes if n not in still and (name, n) not in paid and n in self.site.nodes]
+            outputs += self._unpaid(name, lost)
+        self._owed = {}
+        return outputs + self._conclude(settled)
 
     def _conclude(self, outputs: list[Output]) -> list[Output]:
         """Orders a step's outputs, and runs its follow-ups."""

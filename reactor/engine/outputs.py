@@ -31,6 +31,11 @@ class Output(Struct, frozen=True, gc=False):
     origin: str | None = None
     is_else: bool = False
 
+    @property
+    def is_command(self) -> bool:
+        """Whether it is a call that something outside the engine must carry out."""
+        return self.kind == "action" and self.action != "set"
+
     def __str__(self) -> str:
         """The output as a scenario writes it after `>`."""
         rule, node = format_name(self.rule), format_name(self.node or "")

@@ -6,7 +6,7 @@ inputs and, if it has a history, the same past. An edited rule keeps each one wh
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from reactor.base.errors import LoadError, Mistake, mistake_at
 from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_RULES
@@ -40,6 +40,9 @@ _REPORTS: dict[type, Callable[[Network, Mapping[str, Operator], str, Any], repor
     plan.PairCalls: calls.PairCalls,
 }
 
+Earlier: TypeAlias = Callable[[str, str], Mapping[str, str] | None]
+"""Given a rule's name and canonical query, the types of the nodes that it names, if it has run just so."""
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -67,17 +70,19 @@ class Rulebook:
         self._identity: dict[Operator, Hashable] = {}
         self._users: dict[Operator, int] = {}
 
-    def compile(self, text: RuleText, known_nodes: Mapping[str, str] | None = None) -> Compiled:
-        """Raises `LoadError`. A rule that is running as it stands is not checked again."""
+    def compile(self, text: RuleText, earlier: Earlier | None = None) -> Compiled:
+        """Raises `LoadError`. A rule that has run as it stands is not failed over the site's changes."""
         parsed = parse_rule(text)
         query = canonical_query(parsed)
-        running = self.rules.get(parsed.name)
-        if running is not None and running.compiled.query == query:
-            known_nodes = running.compiled.rule.nodes
+        known_nodes = (earlier or self._as_running)(parsed.name, query)
         rule = check_rule(parsed, self._network.site, self._router, known_nodes)
         return Compiled(text, query, rule, plan_rule(rule))
 
-    def compile_all(self, texts: Sequence[RuleText]) -> list[Compiled]:
+    def _as_running(self, name: str, query: str) -> Mapping[str, str] | None:
+        running = self.rules.get(name)
+        return running.compiled.rule.nodes if running and running.compiled.query == query else None
+
+    def compile_all(self, texts: Sequence[RuleText], earlier: Earlier | None = None) -> list[Compiled]:
         """Raises `LoadError` with the mistakes of all the rules."""
         if len(texts) > MAX_RULES:
             raise too_many_rules(texts[MAX_RULES])
@@ -85,7 +90,7 @@ class Rulebook:
         mistakes: list[Mistake] = []
         for text in texts:
             try:
-                rule = (one := self.compile(text)).rule
+                rule = (one := self.compile(text, earlier)).rule
                 if (first := compiled.setdefault(rule.name, one)) is not one:
                     raise name_taken(rule, first.rule)
             except LoadError as error:

@@ -4,7 +4,7 @@ Nodes are saved by name and histories by canonical text, so a snapshot depends n
 rules are planned. Whatever follows from the present alone is left out and worked out again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import time
 from typing import Any
 
@@ -12,15 +12,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reactor.base.errors import ReactorError, Source, Span
+from reactor.base.errors import ReactorError
 from reactor.engine.network import Network
-from reactor.engine.operator import Operator
 from reactor.engine.reports import Record
 from reactor.engine.rulebook import Rulebook
 from reactor.engine.temporal import Temporal
-from reactor.language.rules import RuleText
-from reactor.site.changes import Add
-from reactor.site.inputs import check_input
 from reactor.site.tree import SITE, Table
 
 VERSION = 1
@@ -42,6 +38,7 @@ class SavedRule(Struct):
     nodes: dict[str, str]
     histories: dict[str, int]
     records: list[Record]
+    owed: list[str]
 
 
 class Snapshot(Struct):
@@ -58,10 +55,12 @@ class _Versioned(Struct):
     version: int
 
 
-def save(network: Network, rulebook: Rulebook) -> bytes:
+def save(network: Network, rulebook: Rulebook, without: Container[str]) -> bytes:
     places: dict[Temporal, int] = {}
     rules = []
     for name, running in rulebook.rules.items():
+        if name in without:
+            continue
         text, nodes = running.compiled.text, dict(running.compiled.rule.nodes)
         histories = {
             key: places.setdefault(operator, len(places))
@@ -69,7 +68,8 @@ def save(network: Network, rulebook: Rulebook) -> bytes:
             if isinstance(operator, Temporal)
         }
         records = [replace(record, values=_tagged(record.values)) for record in running.report.records()]
-        rules.append(SavedRule(name, text.span.text, text.name is None, nodes, histories, records))
+        owed = running.report.owed()
+        rules.append(SavedRule(name, text.span.text, text.name is None, nodes, histories, records, owed))
     tables = {name: _save_table(table) for name, table in network.site.tables.items() if name != SITE}
     columns = [
         [[column[row] for row in each.rows(each.domain)] for column in each.history] for each in places
@@ -99,35 +99,10 @@ def decode(data: bytes) -> Snapshot:
         raise ReactorError(f"the snapshot is damaged: {error}") from None
 
 
-def restore(snapshot: Snapshot, network: Network, rulebook: Rulebook) -> None:
-    """Fills an empty network. The caller then settles it, which reports nothing."""
-    nodes = [
-        Add(name, type_name, {key: column[index] for key, column in table.columns.items()})
-        for type_name, table in snapshot.tables.items()
-        for index, name in enumerate(table.names)
-    ]
-    network.apply(check_input(network.site, nodes))
-    network.settle()  # Rules must not take the saved values for writes.
-    filled: set[Operator] = set()
-    for saved in snapshot.rules:
-        span = Span(Source(f"<{saved.name}>", saved.text), 0, len(saved.text))
-        compiled = rulebook.compile(RuleText(span, None if saved.named_in_text else saved.name), saved.nodes)
-        running = rulebook.start(compiled, saved.histories.get)
-        for key, operator in running.operators.items():
-            if isinstance(operator, Temporal) and operator not in filled:
-                filled.add(operator)
-                for column, values in zip(
-                    operator.history, snapshot.histories[saved.histories[key]], strict=True
-                ):
-                    for row, value in zip(operator.rows(operator.domain), values, strict=True):
-                        column[row] = value
-        running.report.adopt([replace(record, values=_untagged(record.values)) for record in saved.records])
-
-
 def _tagged(values: Iterable[Any]) -> tuple[Any, ...]:
     """MessagePack would turn a clock time into text, so it goes as a list."""
     return tuple([each.hour, each.minute, each.second] if isinstance(each, time) else each for each in values)
 
 
-def _untagged(values: Iterable[Any]) -> tuple[Any, ...]:
+def untagged(values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(time(*each) if isinstance(each, list) else each for each in values)

@@ -19,12 +19,12 @@ _ARITHMETIC = {"+": "+", "-": "-", "*": "*", "/": "/"}
 
 
 def compile_term(term: Term, column_of: ColumnOf) -> Callable[[int], Value]:
-    function: Callable[[int], Value]
-    if isinstance(term, Attr) or (isinstance(term, Cell) and not term.of_site):
-        function = column_of(term).__getitem__
-    else:
-        writer = _Writer(column_of)
-        function = writer.function("row", writer.variable(term))
+    writer = _Writer(column_of)
+    function: Callable[[int], Value] = (
+        column_of(term).__getitem__
+        if isinstance(term, Attr) or (isinstance(term, Cell) and not term.of_site)
+        else writer.function("row", writer.variable(term))
+    )
     return function
 
 

@@ -19,7 +19,7 @@ from reactor.base.errors import InputError, ReactorError, brief, suggest
 from reactor.engine.outputs import Output
 from reactor.runtime import threads
 from reactor.runtime.feedback import trail_after
-from reactor.runtime.jobs import DRIVER, HANDLER, Job, acting, check_not_overtaken, current_job
+from reactor.runtime.jobs import DRIVER, HANDLER, TIMER, Job, acting, check_not_overtaken, current_job
 from reactor.runtime.limits import MAX_TOPIC_BYTES
 from reactor.runtime.node import MARK, Node
 from reactor.runtime.records import ActionError, Failure, NotFound, describe
@@ -40,6 +40,8 @@ class Actor:
         self.cls = Node if self.actuator is None else self.actuator.cls
         self.turn = 0
         """How many actions have begun."""
+        self.calls_run = 0
+        """How many `@action` methods have been entered, those called in place too."""
         self.last_values: dict[str, Value] | None = None
         """Set once the node is removed."""
         self._node: Node | None = None
@@ -138,17 +140,20 @@ class Actor:
             raise ReactorError("the reactor has closed")
         await self.core.outside.publish(self.name, topic, payload)
 
-    def job_for(self, output: Output) -> Job | None:
-        """The job for a rule's call, unless the action is bound to nothing."""
+    def job_for(self, output: Output, still_wanted: Callable[[], bool] = lambda: True) -> Job | None:
+        """The job for a rule's call, unless the action is bound to nothing. It returns whether it ran."""
         name = output.action
         signature = None if self.actuator is None else self.actuator.signatures.get(name)
         if signature is None and not self.core.outside.intercepts(self.name, name):
             return None
 
-        async def act() -> None:
+        async def act() -> bool:
+            if not still_wanted():
+                return False
             await self._before(name)
             if signature is not None:
                 await threads.call_anywhere(getattr(self.instance(), name), *signature.convert(output.args))
+            return True
 
         limit_s = None if signature is None else getattr(getattr(self.cls, name), MARK).time_limit_s
         job = Job(self, name, output.args, act, self._time_limit_s(limit_s))
@@ -160,6 +165,13 @@ class Actor:
             await threads.call_anywhere(self.instance().on_change, attribute, old, new)
 
         return Job(self, HANDLER, (attribute, old, new), handle, self._time_limit_s(None))
+
+    def job_for_timer(self, name: str, still_wanted: Callable[[], bool]) -> Job:
+        async def ring() -> None:
+            if still_wanted():
+                await threads.call_anywhere(self.instance().on_timer, name)
+
+        return Job(self, TIMER, (name,), ring, self._time_limit_s(None))
 
     async def _before(self, action: str) -> None:
         if self.core.outside.intercepts(self.name, action):
@@ -180,6 +192,7 @@ class Actor:
         bound = functools.partial(method, node, *args, **kwargs)
         caller = current_job.get()
         if self._is_held_by(caller):
+            self.calls_run += 1
             if threads.in_worker() or inspect.iscoroutinefunction(inspect.unwrap(method)):
                 return bound()
             assert caller is not None
@@ -195,6 +208,7 @@ class Actor:
             raise ActionError("the reactor has closed")
 
         async def act() -> Any:
+            self.calls_run += 1
             await self._before(method.__name__)
             return await threads.call_anywhere(bound)
 

@@ -2,6 +2,7 @@
 
 Every input enters through `_step`, and every output leaves through `_dispatch`. Both are synchronous, and
 user code runs only in jobs and callbacks after them, so nobody sees half a step and no step waits.
+The daemon's subclass puts a journal behind the former and holds back the latter until that is on disk.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from reactor.runtime.drivers import Driver
 from reactor.runtime.feedback import Trail, runaway, trail_after
 from reactor.runtime.jobs import Job, acting, check_not_overtaken, current_job
 from reactor.runtime.mailbox import Mailbox
+from reactor.runtime.memory import Memory
 from reactor.runtime.outside import Outside
 from reactor.runtime.records import Failure
 from reactor.runtime.watch import Change as Report
@@ -70,6 +72,7 @@ class Core:
         self.mailboxes: dict[str, Mailbox] = {}
         """By name, so that a node added again acts only after its forerunner's last call."""
         self.failures: deque[Failure] = deque(maxlen=limits.FAILURES_KEPT)
+        self.memory = Memory(self)
         self.closed = self._closing = False
         self._refusal: str | None = None
         """Why new jobs are dropped, in the last stage of closing and while down."""
@@ -95,6 +98,10 @@ class Core:
         """The wall clock at opening plus monotonic time since. Rounding up keeps a hold from ending early."""
         elapsed_us = round((self.loop.time() - self._origin_s) * 1e6)
         return self._origin_ms - (-elapsed_us // 1000)
+
+    def wall_ms(self, time_ms: int) -> int:
+        """What the wall clock calls an engine time."""
+        return time_ms
 
     def catch_up(self) -> int:
         """Runs the deadlines that are due, apart from any input, so that their calls are not blamed on it."""
@@ -195,27 +202,47 @@ class Core:
             if isinstance(change, Remove) and change.node in site.nodes
         }
         outputs = run(now_ms)
-        for name, (actor, values) in leaving.items():
-            actor.last_values = values
-            del self._actors[name]
-            if name in self._drivers:
-                self._drivers[name].stop()
+        for actor, values in leaving.values():
+            self._retire(actor, values)
         for change in changes:
             if isinstance(change, Add):
                 self._start_driver(change.node)
         trail = trail_after(current_job.get()) if outputs or self._noted else None
         self._dispatch(outputs, trail, {name: actor for name, (actor, _) in leaving.items()})
 
+    def _retire(self, actor: Actor, last_values: dict[str, Value]) -> None:
+        actor.last_values = last_values
+        del self._actors[actor.name]
+        self.memory.forget(actor.name)
+        if actor.name in self._drivers:
+            self._drivers[actor.name].stop()
+
     # Outputs
 
     def _dispatch(self, outputs: list[Output], trail: Trail | None, removed: Mapping[str, Actor]) -> None:
         self._set_alarm()
-        nodes, zone = self.engine.site.nodes, self.engine.site.schema.timezone
+        jobs = self._handler_jobs()
+        outputs, reports = self._split_off_watched(outputs, removed)
+        for output in outputs:
+            self.context.copy().run(self.outside.output, output)
+            if output.is_command and (job := self.actor(str(output.node)).job_for(output)):
+                jobs.append(job)
+        self._deliver(reports, jobs, trail)
+
+    def _handler_jobs(self) -> list[Job]:
         noted, self._noted = self._noted, []
-        jobs = [
+        nodes = self.engine.site.nodes
+        return [
             self.actor(name).job_for_change(key, old, new) for name, key, old, new in noted if name in nodes
         ]
-        reports: dict[str, list[Report]] = {}
+
+    def _split_off_watched(
+        self, outputs: list[Output], removed: Mapping[str, Actor]
+    ) -> tuple[list[Output], dict[Feed, list[Report]]]:
+        reports: dict[Feed, list[Report]] = {}
+        if not self._watches:
+            return outputs, reports
+        nodes, zone = self.engine.site.nodes, self.engine.site.schema.timezone
         for output in outputs:
             name = output.node
             if output.rule in self._watches:
@@ -223,14 +250,12 @@ class Core:
                     name not in nodes or (output.kind != "enter" and output.value is None)
                 )
                 actor = None if name is None else removed[name] if gone else self.actor(name)
-                reports.setdefault(output.rule, []).append(Report(output, actor, zone))
-                continue
-            self.context.copy().run(self.outside.output, output)
-            is_call = output.kind == "action" and output.action != "set"
-            if is_call and name is not None and (job := self.actor(name).job_for(output)):
-                jobs.append(job)
-        for rule, changes in reports.items():
-            self._watches[rule][1].put(changes)
+                reports.setdefault(self._watches[output.rule][1], []).append(Report(output, actor, zone))
+        return [output for output in outputs if output.rule not in self._watches], reports
+
+    def _deliver(self, reports: dict[Feed, list[Report]], jobs: list[Job], trail: Trail | None) -> None:
+        for feed, changes in reports.items():
+            feed.put(changes)
         for job in jobs:
             job.trail = trail
             self.post(job)
@@ -260,6 +285,8 @@ class Core:
         return self._actors[name]
 
     def start_drivers(self) -> None:
+        """Also starts the timers of nodes."""
+        self.memory.arm()
         for type_name, actuator in self.actuators.items():
             for name in list(self.engine.site.tables[type_name].rows) if actuator.has_driver else ():
                 self._start_driver(name)
@@ -272,6 +299,7 @@ class Core:
             self._drivers[name].start(self.actor(name))
 
     def _stop_drivers(self) -> None:
+        self.memory.disarm()
         for driver in list(self._drivers.values()):
             driver.stop()
 
@@ -304,11 +332,14 @@ class Core:
             return outputs
 
         feed = Feed(query, drop_soon)
-        self._step(add)
+        self._start_watch(rule, add)
         return Watch(feed)
 
+    def _start_watch(self, rule: RuleText, add: Callable[[int], list[Output]]) -> None:
+        self._step(add)
+
     def _drop_watch(self, name: str) -> None:
-        if not self.closed:
+        if not self.closed and name in self._watches:
             self._step(lambda now_ms: self.engine.drop_rule(now_ms, name))
             self._watches.pop(name)[1].wake()
 

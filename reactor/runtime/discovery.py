@@ -250,7 +250,12 @@ def _examine(cls: type[Node], mistakes: list[Mistake]) -> Actuator:
 
 def _misfits(cls: type[Node]) -> Iterator[Mistake]:
     """The ways in which a class does not fit the calls that Reactor will make."""
-    for name, parameters in (("__init__", []), ("on_change", ["attribute", "old", "new"]), ("driver", [])):
+    for name, parameters in (
+        ("__init__", []),
+        ("on_change", ["attribute", "old", "new"]),
+        ("on_timer", ["name"]),
+        ("driver", []),
+    ):
         method = getattr(cls, name)
         if not hasattr(method, MARK) and not _takes(method, ["self", *parameters]):
             wanted = f"{name}({', '.join(['self', *parameters])})"

@@ -30,6 +30,7 @@ log = logging.getLogger("reactor")
 _BLOCKED = "%s.%s held up the whole site for %.1fs; give its blocking calls to `asyncio.to_thread`"
 
 HANDLER = "on_change"
+TIMER = "on_timer"
 DRIVER = "driver"
 
 
@@ -65,7 +66,7 @@ class Job:
     @property
     def subject(self) -> str:
         """What the job is about. A later job with the same subject carries newer news."""
-        return f"{HANDLER}({self.args[0]})" if self.name == HANDLER else self.name
+        return f"{self.name}({self.args[0]})" if self.name in (HANDLER, TIMER) else self.name
 
     @property
     def overtaken(self) -> bool:

@@ -125,7 +125,8 @@ class Reactor:
     @property
     def now(self) -> datetime:
         """The engine's time, in the site's zone. In a simulation it is virtual."""
-        return datetime.fromtimestamp(self._core.now_ms() / 1000, self._core.engine.site.schema.timezone)
+        core = self._core
+        return datetime.fromtimestamp(core.wall_ms(core.now_ms()) / 1000, core.engine.site.schema.timezone)
 
     @property
     def rule_names(self) -> list[str]:

@@ -10,13 +10,15 @@ import inspect
 import traceback
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast, overload
 
 from reactor.base.errors import ReactorError, brief, suggest
 from reactor.runtime.limits import check_seconds
 from reactor.runtime.records import NotFound
-from reactor.site.values import Value, a
+from reactor.site.schema import Delivery
+from reactor.site.values import Value, a, parse_duration
 
 if TYPE_CHECKING:
     from reactor.runtime.actor import Actor
@@ -32,6 +34,7 @@ class Mark:
     """What `@action` leaves on a method."""
 
     time_limit_s: float | None
+    delivery: Delivery
 
 
 class Node:
@@ -122,6 +125,27 @@ class Node:
         actor = self._reactor_actor
         return actor.core.request(actor.publish, topic, payload)
 
+    @property
+    def saved(self) -> Mapping[str, Any]:
+        """A copy of what `save` has kept for this node."""
+        actor = self._reactor_actor
+        return MappingProxyType(actor.core.read(lambda: actor.core.memory.values(actor)))
+
+    def save(self, **values: object) -> Coroutine[Any, Any, None]:
+        """Keeps JSON data by name across restarts; `None` forgets one. The daemon has it on disk on return."""
+        core = self._reactor_actor.core
+        return core.request(core.enter, "save", lambda: core.memory.save(self._reactor_actor, values))
+
+    def set_timer(self, name: str, after: str | float | timedelta | None) -> Coroutine[Any, Any, None]:
+        """Calls `on_timer(name)` after "5min" or so many seconds, across restarts. `None` cancels it."""
+        core = self._reactor_actor.core
+        return core.request(
+            core.enter, "set_timer", lambda: core.memory.set_timer(self._reactor_actor, name, after)
+        )
+
+    async def on_timer(self, name: str) -> None:
+        """Override to hear that a timer has run out. It takes its turn among the node's actions."""
+
     async def on_change(self, attribute: str, old: Any, new: Any) -> None:
         """Override to hear of each change of an attribute. It takes its turn among the node's actions."""
 
@@ -153,13 +177,36 @@ class Node:
 @overload
 def action(method: Method, /) -> Method: ...
 @overload
-def action(*, time_limit_s: float | None = None) -> Callable[[Method], Method]: ...
-def action(method: Any = None, /, *, time_limit_s: float | None = None) -> Any:
+def action(
+    *,
+    time_limit_s: float | None = None,
+    expires: str | None = None,
+    repeat: bool | None = None,
+    group: str | None = None,
+) -> Callable[[Method], Method]: ...
+def action(
+    method: Any = None,
+    /,
+    *,
+    time_limit_s: float | None = None,
+    expires: str | None = None,
+    repeat: bool | None = None,
+    group: str | None = None,
+) -> Any:
     """Marks a method of a `Node` as one that rules may call. Its annotations say what they may pass.
 
     Calls from Python go through the node's mailbox too, so they keep their order with those of rules.
     A plain `def` runs in a thread, where it may block and calls `update` and `publish` without `await`.
+
+    The rest is for the daemon: a call is not begun once `expires` (such as "10min") has passed; with `repeat`
+    it may run again after a failure or a crash; and while it is held up, a newer call of the same `group`
+    replaces it. Each follows from the action's name if it is not given.
     """
+    if not isinstance(repeat, bool | None) or not isinstance(group, str | None):
+        raise ReactorError("`repeat` must be True or False, and `group` must be text")
+    delivery = Delivery(None if expires is None else parse_duration(str(expires)), repeat, group)
+    if delivery.expires_ms == 0:
+        raise ReactorError("a command that expires at once would never be sent")
     if time_limit_s is not None:
         check_seconds("time_limit_s", time_limit_s)
 
@@ -176,7 +223,7 @@ def action(method: Any = None, /, *, time_limit_s: float | None = None) -> Any:
             return await call(self, *args, **kwargs)
 
         marked = call_async if inspect.iscoroutinefunction(method) else call
-        setattr(marked, MARK, Mark(time_limit_s))
+        setattr(marked, MARK, Mark(time_limit_s, delivery))
         return cast(Method, marked)
 
     return mark if method is None else mark(method)

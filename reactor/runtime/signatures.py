@@ -13,8 +13,9 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, ForwardRef, Literal, Union, get_args, get_origin
 
 from reactor.base.errors import InputError, ReactorError
+from reactor.runtime.node import MARK
 from reactor.runtime.records import describe
-from reactor.site.schema import Action, Parameter
+from reactor.site.schema import Action, Delivery, Parameter
 from reactor.site.values import Kind, Value, coerce, format_value
 
 _KINDS: dict[object, Kind] = {
@@ -82,6 +83,7 @@ class Signature:
             raise ReactorError("its first parameter must be `self`")
         self._slots: list[_Slot] = []
         self._rest: _Slot | None = None
+        self._delivery = getattr(getattr(method, MARK, None), "delivery", Delivery())
         names = getattr(function, "__globals__", None) or vars(sys.modules[function.__module__])
         for parameter in parameters[1:]:
             if parameter.kind is parameter.KEYWORD_ONLY and parameter.default is parameter.empty:
@@ -101,7 +103,7 @@ class Signature:
     @property
     def action(self) -> Action:
         rest = None if self._rest is None else self._rest.parameter()
-        return Action(tuple(slot.parameter() for slot in self._slots), rest)
+        return Action(tuple(slot.parameter() for slot in self._slots), rest, self._delivery)
 
     def convert(self, args: Sequence[Value]) -> list[object]:
         """A rule's arguments as the method's annotations ask. Raises `InputError` for a wrong choice."""

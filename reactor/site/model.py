@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice, pairwise
 from pathlib import Path
@@ -28,12 +27,14 @@ from reactor.base.errors import (
 from reactor.base.files import read_source
 from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_NODES, MAX_TYPES
 from reactor.site.changes import Add
+from reactor.site.faults import Faults
 from reactor.site.inputs import TOO_MANY_NODES, check_link, check_node_name, stored_value
-from reactor.site.positions import KeyPath, locate
+from reactor.site.positions import KeyPath
 from reactor.site.schema import (
     RESERVED_CALLS,
     Action,
     Attribute,
+    Delivery,
     NodeType,
     Parameter,
     Schema,
@@ -41,16 +42,25 @@ from reactor.site.schema import (
 )
 from reactor.site.values import AT_REST, KINDS, Value, check_name, coerce
 
+SETTINGS = ("daemon", "mqtt", "homeassistant")
+BINDINGS = ("mqtt", "zigbee2mqtt", "tasmota", "shelly", "esphome", "homeassistant")
+
 _TOML_POSITION = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)")
 _NODE_LINE = re.compile(r"^(?:\[nodes\.[^.\n]+\.|[^#=\n]+=[ \t]*\{)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Model:
-    """A checked model file. `nodes` hold stored values, so the engine need not check them again."""
+    """A checked model file. `nodes` hold stored values, so the engine need not check them again.
+
+    `bindings` holds, unchecked, what only the daemon and its links read. Its keys say where each stood:
+    `("mqtt",)`, `("types", TYPE, "mqtt")` or `("nodes", TYPE, NODE, "tasmota")`.
+    """
 
     schema: Schema
     nodes: tuple[Add, ...]
+    source: Source
+    bindings: Mapping[KeyPath, Any] = field(default_factory=dict)
 
     def with_actions(self, actions: Mapping[str, Mapping[str, Action]]) -> Model:
         return replace(self, schema=self.schema.with_actions(actions))
@@ -70,14 +80,11 @@ def read_model(path: Path) -> Model:
 
 
 def parse_model(source: Source) -> Model:
-    reader = _Reader()
-    model = reader.model(_decode(source))
-    if reader.faults:
-        spans = locate(source, {path for path, _ in reader.faults})
-        mistakes = (Mistake(spans[path], message) for path, message in reader.faults)
-        hopeless = not model.schema.types or any(path[0] == "contexts" for path, _ in reader.faults)
-        sound_part = None if hopeless or "" in model.schema.types else model
-        raise ModelError(sorted(mistakes, key=lambda mistake: mistake.span.start), sound_part)
+    faults = Faults(source)
+    model = _Reader(source, faults).model(_decode(source))
+    if faults.found:
+        hopeless = not model.schema.types or any(path[0] == "contexts" for path, _ in faults.found)
+        raise ModelError(faults.mistakes(), None if hopeless or "" in model.schema.types else model)
     return model
 
 
@@ -118,50 +125,28 @@ def _toml_hint(reason: str, found: str) -> str:
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.faults: list[tuple[KeyPath, str]] = []
+    def __init__(self, source: Source, faults: Faults) -> None:
+        self._source, self._faults = source, faults
+        self._bindings: dict[KeyPath, Any] = {}
 
     def model(self, document: dict[str, Any]) -> Model:
-        self._table(document, (), allowed=("timezone", "contexts", "types", "nodes"))
+        self._faults.table(document, (), allowed=("timezone", "contexts", "types", "nodes", *SETTINGS))
+        self._bindings |= {(key,): document[key] for key in SETTINGS if key in document}
         timezone = self._timezone(document.get("timezone", "UTC"))
-        contexts = self._table(document.get("contexts", {}), ("contexts",))
-        declared = self._table(document.get("types", {}), ("types",))
+        contexts = self._faults.table(document.get("contexts", {}), ("contexts",))
+        declared = self._faults.table(document.get("types", {}), ("types",))
         names: dict[str, KeyPath] = {}
         edges = {name: self._context(name, chains, names) for name, chains in contexts.items()}
         names |= {name: ("types", name) for name in declared}
         if len(names) > MAX_TYPES:
-            self._fault(list(names.values())[MAX_TYPES], f"a model may have at most {MAX_TYPES} types")
-            return Model(Schema({}, {}, timezone), ())
+            self._faults.add(list(names.values())[MAX_TYPES], f"a model may have at most {MAX_TYPES} types")
+            return Model(Schema({}, {}, timezone), (), self._source)
         links = {edge: path for context in edges.values() for edge, path in context.items()}
         self._refuse_cycle(links)
         types = {name: self._type(name, declared.get(name, {}), names, links) for name in names}
         schema = Schema(types, {name: tuple(context) for name, context in edges.items()}, timezone)
-        return Model(schema, tuple(self._nodes(schema, document.get("nodes", {}))))
-
-    def _fault(self, path: KeyPath, message: str) -> None:
-        self.faults.append((path, message))
-
-    @contextmanager
-    def _at(self, path: KeyPath) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self._fault(path, str(error))
-
-    def _table(self, value: object, path: KeyPath, allowed: tuple[str, ...] = ()) -> dict[str, Any]:
-        if not isinstance(value, dict):
-            self._fault(path, f"`{path[-1]}` must be a table, such as {{}}, not {brief(value)}")
-            return {}
-        for key in value if allowed else ():
-            if key not in allowed:
-                self._fault((*path, key), f"`{key}` means nothing here{suggest(key, allowed)}")
-        return value
-
-    def _texts(self, value: object, path: KeyPath, example: str) -> list[str]:
-        if isinstance(value, list) and all(isinstance(item, str) for item in value):
-            return value
-        self._fault(path, f"`{path[-1]}` must be a list of texts, such as {example}")
-        return []
+        nodes = tuple(self._nodes(schema, document.get("nodes", {})))
+        return Model(schema, nodes, self._source, self._bindings)
 
     def _timezone(self, name: object) -> ZoneInfo:
         try:
@@ -169,7 +154,7 @@ class _Reader:
         except (KeyError, ValueError, OSError, RecursionError):
             likely = closest(str(name), sorted(available_timezones()))
             hint = f"did you mean `{likely}`?" if likely else 'write one such as "Europe/Paris"'
-            self._fault(("timezone",), f"{brief(name)} is not a time zone; {hint}")
+            self._faults.add(("timezone",), f"{brief(name)} is not a time zone; {hint}")
             return ZoneInfo("UTC")
 
     def _context(
@@ -177,7 +162,7 @@ class _Reader:
     ) -> dict[tuple[str, str], KeyPath]:
         edges: dict[tuple[str, str], KeyPath] = {}
         parent_of: dict[str, str] = {}
-        for index, chain in enumerate(self._texts(chains, ("contexts", name), '["room/light"]')):
+        for index, chain in enumerate(self._faults.texts(chains, ("contexts", name), '["room/light"]')):
             path = ("contexts", name, index)
             parts = [part.strip() for part in chain.split("/")]
             for part in parts:
@@ -186,7 +171,7 @@ class _Reader:
                 if parent_of.setdefault(child, parent) == parent:
                     edges[parent, child] = path
                 else:
-                    self._fault(
+                    self._faults.add(
                         path,
                         f"in the context `{name}`, `{child}` already has the parent `{parent_of[child]}`; "
                         f"put `{parent}/{child}` in a context of its own",
@@ -202,46 +187,61 @@ class _Reader:
         except CycleError as error:
             cycle = error.args[1]
             message = f"the contexts form a cycle, {'/'.join(cycle)}; a type cannot be its own ancestor"
-            self._fault(links[cycle[-2], cycle[-1]], message)
+            self._faults.add(links[cycle[-2], cycle[-1]], message)
 
     def _type(
         self, name: str, body: object, names: dict[str, KeyPath], links: dict[tuple[str, str], KeyPath]
     ) -> NodeType:
-        with self._at(names[name]):
+        with self._faults.at(names[name]):
             check_name(name)
             if name == "name":
                 raise InputError("a type cannot be named `name`, which is an attribute of every node")
         path: KeyPath = ("types", name)
-        table = self._table(body, path, allowed=("attributes", "actions"))
+        table = self._faults.table(body, path, allowed=("attributes", "actions", *BINDINGS))
+        self._bindings |= {(*path, key): table[key] for key in BINDINGS if key in table}
         attributes, actions = {}, {}
-        for key, spec in self._table(table.get("attributes", {}), (*path, "attributes")).items():
-            with self._at((*path, "attributes", key)):
+        for key, spec in self._faults.table(table.get("attributes", {}), (*path, "attributes")).items():
+            with self._faults.at((*path, "attributes", key)):
                 if key == "name":
                     raise InputError("every node has the read-only attribute `name`; choose another word")
                 if key in names:
                     raise InputError(f"an attribute cannot be named like the type `{key}`; rename one")
                 check_name(key)
                 attributes[key] = self._attribute(spec, (*path, "attributes", key))
-        for key, spec in self._table(table.get("actions", {}), (*path, "actions")).items():
+        for key, spec in self._faults.table(table.get("actions", {}), (*path, "actions")).items():
             here = (*path, "actions", key)
-            with self._at(here):
+            with self._faults.at(here):
                 check_name(key)
                 if key in RESERVED_CALLS:
                     raise InputError(f"an action {reserved_action(key)}")
-                args = self._table(spec, here, allowed=("args",)).get("args", [])
-                actions[key] = Action(tuple(map(Parameter, self._texts(args, (*here, "args"), '["level"]'))))
+                actions[key] = self._action(spec, here)
         parents = tuple(parent for parent, child in links if child == name)
         children = tuple(child for parent, child in links if parent == name)
         return NodeType(name, attributes, actions, parents, children)
 
+    def _action(self, spec: object, path: KeyPath) -> Action:
+        faults = self._faults
+        table = faults.table(spec, path, allowed=("args", "expires", "repeat", "group"))
+        parameters = map(Parameter, faults.texts(table.get("args", []), (*path, "args"), '["level"]'))
+        delivery = Delivery(
+            faults.duration(table, path, "expires"),
+            faults.option(table, path, "repeat", bool),
+            faults.option(table, path, "group", str),
+        )
+        if delivery.expires_ms == 0:
+            faults.add((*path, "expires"), "a command that expires at once would never be sent")
+        return Action(tuple(parameters), delivery=delivery)
+
     def _attribute(self, spec: object, path: KeyPath) -> Attribute:
-        table = self._table(spec, path, ("type", "default")) if isinstance(spec, dict) else {"type": spec}
+        table = (
+            self._faults.table(spec, path, ("type", "default")) if isinstance(spec, dict) else {"type": spec}
+        )
         kind = table.get("type")
         if kind not in KINDS:
             problem = "needs a `type`" if kind is None else f"cannot have the type {brief(kind)}"
             raise InputError(f"`{path[-1]}` {problem}{suggest(str(kind or ''), KINDS)}")
         default: Value = AT_REST if kind == "event" else None
-        with self._at((*path, "default")):
+        with self._faults.at((*path, "default")):
             if kind == "event" and table.get("default", AT_REST) != AT_REST:
                 raise InputError("an event always starts at rest; remove its `default`")
             default = coerce(kind, table.get("default"))
@@ -249,11 +249,11 @@ class _Reader:
 
     def _nodes(self, schema: Schema, section: object) -> Iterator[Add]:
         groups = {
-            name: self._table(group, ("nodes", name))
-            for name, group in self._table(section, ("nodes",)).items()
+            name: self._faults.table(group, ("nodes", name))
+            for name, group in self._faults.table(section, ("nodes",)).items()
         }
         if sum(map(len, groups.values())) > MAX_NODES:
-            self._fault(("nodes",), TOO_MANY_NODES)
+            self._faults.add(("nodes",), TOO_MANY_NODES)
             return
         type_of: dict[str, str] = {}
         for type_name, group in reversed(groups.items()):
@@ -261,10 +261,10 @@ class _Reader:
         for type_name, group in groups.items():
             if type_name not in schema.types:
                 hint = suggest(type_name, schema.types) or "; declare it under [types] or in a context"
-                self._fault(("nodes", type_name), f"there is no type `{type_name}`{hint}")
+                self._faults.add(("nodes", type_name), f"there is no type `{type_name}`{hint}")
                 continue
             for name, body in group.items():
-                if len(self.faults) > MAX_MISTAKES_SHOWN:
+                if len(self._faults.found) > MAX_MISTAKES_SHOWN:
                     return
                 yield self._node(schema, schema.types[type_name], name, body, type_of)
 
@@ -274,8 +274,14 @@ class _Reader:
         try:
             check_node_name(schema, name, None if type_of[name] == kind.name else type_of[name])
         except InputError as error:
-            self._fault(path, str(error))
-        for key, raw in self._table(body, path).items():
+            self._faults.add(path, str(error))
+        for key, raw in self._faults.table(body, path).items():
+            if key in BINDINGS and key not in kind.attributes and key not in kind.parents:
+                self._bindings[*path, key] = raw
+                continue
+            if key not in kind.attributes and key not in kind.parents:
+                self._faults.add((*path, key), kind.cannot_write(key, also=BINDINGS))
+                continue
             try:
                 values[key] = value = stored_value(kind, name, key, raw)
                 if key in kind.parents:
@@ -283,5 +289,5 @@ class _Reader:
                 elif kind.attributes[key].kind == "event" and value != AT_REST:
                     raise InputError(f"the event `{key}` always starts at rest; remove this value")
             except InputError as error:
-                self._fault((*path, key), str(error))
+                self._faults.add((*path, key), str(error))
         return Add(name, kind.name, values)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from reactor.base.errors import ReactorError, suggest
+from reactor.base.errors import ReactorError, closest, suggest
 from reactor.site.values import Kind, Value, a
 
 AGGREGATES = ("count", "sum", "avg", "min", "max", "median", "stddev", "share")
@@ -32,11 +32,28 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Delivery:
+    """How the daemon delivers an action's calls. What is `None` follows from the action's name.
+
+    A call that is held up is replaced by a newer one of the same `group`, unless that is empty.
+    """
+
+    expires_ms: int | None = None
+    repeat: bool | None = None
+    group: str | None = None
+
+    def over(self, other: "Delivery") -> "Delivery":
+        """These settings, with the other's where these say nothing."""
+        return replace(other, **{name: value for name, value in vars(self).items() if value is not None})
+
+
+@dataclass(frozen=True)
 class Action:
     """An action's signature. `rest` stands for any number of further arguments."""
 
     parameters: tuple[Parameter, ...] = ()
     rest: Parameter | None = None
+    delivery: Delivery = Delivery()
 
 
 @dataclass(frozen=True)
@@ -53,11 +70,12 @@ class NodeType:
             return self.attributes[attribute].kind
         return "text" if attribute == "name" else None
 
-    def cannot_write(self, key: str) -> str:
+    def cannot_write(self, key: str, also: tuple[str, ...] = ()) -> str:
         """Why `key`, which is neither an attribute nor a parent type, cannot be written."""
         if key == "name":
             return "a node's `name` is read-only"
-        hint = suggest(key, [*self.attributes, *self.parents])
+        own = [*self.attributes, *self.parents]
+        hint = suggest(key, [*own, *also] if closest(key, also) else own)
         return f"{a(self.name)} has no attribute or parent `{key}`{hint}"
 
 
@@ -74,15 +92,19 @@ class Schema:
         return frozenset(name for kind in self.types.values() for name in kind.attributes) | {"name"}
 
     def with_actions(self, actions: Mapping[str, Mapping[str, Action]]) -> "Schema":
-        """Adds signatures by type. One that the model also declares is replaced."""
+        """Adds signatures by type. One that the model also declares replaces the model's."""
         types = dict(self.types)
         for type_name, added in actions.items():
             if type_name not in types:
                 raise ReactorError(f"the model has no type `{type_name}`{suggest(type_name, types)}")
-            for name in added:
+            merged = dict(types[type_name].actions)
+            for name, action in added.items():
                 if name in RESERVED_CALLS:
                     raise ReactorError(f"{a(type_name)}'s action {reserved_action(name)}")
-            types[type_name] = replace(types[type_name], actions={**types[type_name].actions, **added})
+                merged[name] = replace(
+                    action, delivery=action.delivery.over(merged.get(name, action).delivery)
+                )
+            types[type_name] = replace(types[type_name], actions=merged)
         return replace(self, types=types)
 
 

@@ -1,0 +1,83 @@
+"""Brings a snapshot back to life, under the model and rules that it was taken with or under edited ones."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from reactor.base.errors import Source, Span
+from reactor.engine.operator import Operator
+from reactor.engine.rulebook import Compiled, Earlier, Rulebook
+from reactor.engine.snapshot import SavedRule, Snapshot, untagged
+from reactor.engine.temporal import Temporal
+from reactor.language.canonical import canonical_query
+from reactor.language.parser import parse_rule
+from reactor.language.rules import RuleText
+from reactor.site.changes import Add
+from reactor.site.inputs import check_input
+from reactor.site.migration import merge_nodes
+from reactor.site.model import Model
+from reactor.site.tree import Site
+
+
+def nodes(snapshot: Snapshot, model: Model, former: Model | None) -> tuple[Add, ...]:
+    saved = [
+        Add(name, type_name, {key: column[index] for key, column in table.columns.items()})
+        for type_name, table in snapshot.tables.items()
+        for index, name in enumerate(table.names)
+    ]
+    checked = [node for node in check_input(Site((former or model).schema), saved) if isinstance(node, Add)]
+    return tuple(checked if former is None else merge_nodes(former, model, checked))
+
+
+def earlier(snapshot: Snapshot, model: Model, former: Model | None) -> Earlier:
+    """A rule that names a node edited out of the file is checked afresh, or a rename would silence it."""
+    by_name = {rule.name: rule for rule in snapshot.rules}
+    deleted = {(node.node, node.type) for node in (former.nodes if former else ())}
+    deleted.difference_update((node.node, node.type) for node in model.nodes)
+
+    def known_nodes(name: str, query: str) -> Mapping[str, str] | None:
+        rule = by_name.get(name)
+        if rule is None or canonical_query(parse_rule(text_of(rule))) != query:
+            return None
+        fits = deleted.isdisjoint(rule.nodes.items()) and model.schema.types.keys() >= {*rule.nodes.values()}
+        return rule.nodes if fits else None
+
+    return known_nodes
+
+
+def text_of(saved: SavedRule) -> RuleText:
+    span = Span(Source(f"<{saved.name}>", saved.text), 0, len(saved.text))
+    return RuleText(span, None if saved.named_in_text else saved.name)
+
+
+def start_rules(snapshot: Snapshot, rulebook: Rulebook, rules: Sequence[Compiled]) -> None:
+    """Starts rules with all that the saved rules of their names can pass on to them."""
+    saved_rules = {saved.name: saved for saved in snapshot.rules}
+    filled: set[Operator] = set()
+    for compiled in rules:
+        saved = saved_rules.get(compiled.rule.name)
+        places = {} if saved is None else saved.histories
+        running = rulebook.start(compiled, _past(places))
+        for key, operator in running.operators.items():
+            if key in places and isinstance(operator, Temporal) and operator not in filled:
+                filled.add(operator)
+                _fill(operator, snapshot.tables[operator.domain.type].names, snapshot.histories[places[key]])
+        if saved is not None:
+            running.report.adopt(
+                [replace(record, values=untagged(record.values)) for record in saved.records]
+            )
+
+
+def _past(places: dict[str, int]) -> Callable[[str], Hashable]:
+    return lambda key: places.get(key, "new")
+
+
+def _fill(operator: Temporal, names: list[str], history: list[list[Any]]) -> None:
+    rows = operator.table(operator.domain).rows
+    for column, values in zip(operator.history, history, strict=True):
+        for name, value in zip(
+            names if operator.domain.node is None else [operator.domain.node], values, strict=False
+        ):
+            if name in rows:
+                column[rows[name]] = value

@@ -1,0 +1,144 @@
+"""What nodes have chosen to keep across restarts: values, and timers on the engine's clock.
+
+A timer stays on record until its `on_timer` has ended, so one that a stop or a crash cuts short rings again.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from reactor.base.errors import InputError, brief
+from reactor.base.limits import MAX_DURATION_DAYS
+from reactor.runtime.jobs import Job
+from reactor.runtime.limits import MAX_SAVED_BYTES, MAX_TIMERS
+from reactor.runtime.node import Node
+from reactor.site.values import check_name, parse_duration
+
+if TYPE_CHECKING:
+    from reactor.runtime.actor import Actor
+    from reactor.runtime.core import Core
+
+
+class Kept(Struct):
+    """One node's values as a JSON object, and when each of its timers is due. The daemon stores this."""
+
+    values: str = "{}"
+    timers: dict[str, int] = {}
+
+
+class Memory:
+    def __init__(self, core: Core) -> None:
+        self.kept: dict[str, Kept] = {}
+        self.on_change: Callable[[str], None] = lambda node: None
+        self._core = core
+        self._armed = False
+        self._alarms: dict[tuple[str, str], asyncio.TimerHandle | Job] = {}
+        """A timer's alarm while it runs, and then the job that it rang."""
+
+    def values(self, actor: Actor) -> dict[str, Any]:
+        kept = self.kept.get(actor.name) if actor.last_values is None else None
+        return {} if kept is None else dict(json.loads(kept.values))
+
+    def save(self, actor: Actor, values: Mapping[str, object]) -> None:
+        merged = {key: value for key, value in {**self.values(actor), **values}.items() if value is not None}
+        try:
+            text = json.dumps(merged, allow_nan=False)
+        except (TypeError, ValueError, RecursionError):
+            raise InputError(f"`save` keeps JSON data, not {brief(dict(values))}") from None
+        if len(text) > MAX_SAVED_BYTES:
+            raise InputError(f"a node may save at most {MAX_SAVED_BYTES >> 20} MB")
+        if actor.last_values is None:
+            self.kept.setdefault(actor.name, Kept()).values = text
+            self._changed(actor.name)
+
+    def set_timer(self, actor: Actor, name: str, after: object) -> None:
+        check_name(name)
+        if actor.cls.on_timer is Node.on_timer:
+            raise InputError(f"`{actor.cls.__name__}` sets a timer, and has no `on_timer` to call")
+        due_ms = None if after is None else self._core.now_ms() + _duration_ms(after)
+        if actor.last_values is not None:
+            return
+        timers = self.kept.setdefault(actor.name, Kept()).timers
+        if due_ms is not None and name not in timers and len(timers) >= MAX_TIMERS:
+            raise InputError(f"a node may have at most {MAX_TIMERS:,} timers")
+        self._silence(actor.name, name)
+        timers.pop(name, None)
+        if due_ms is not None:
+            timers[name] = due_ms
+            self._arm(actor.name, name)
+        self._changed(actor.name)
+
+    def forget(self, node: str) -> None:
+        if (kept := self.kept.pop(node, None)) is not None:
+            for name in kept.timers:
+                self._silence(node, name)
+            self.on_change(node)
+
+    def arm(self) -> None:
+        self._armed = True
+        due = sorted(
+            (due_ms, node, name) for node, kept in self.kept.items() for name, due_ms in kept.timers.items()
+        )
+        for _, node, name in due:
+            self._arm(node, name)
+
+    def disarm(self) -> None:
+        self._armed = False
+        for key, alarm in list(self._alarms.items()):
+            if not isinstance(alarm, Job):
+                self._silence(*key)
+
+    def _changed(self, node: str) -> None:
+        if self.kept[node] == Kept():
+            del self.kept[node]
+        self.on_change(node)
+
+    def _arm(self, node: str, name: str) -> None:
+        core = self._core
+        if self._armed and (node, name) not in self._alarms:
+            delay_s = max(0, self.kept[node].timers[name] - core.now_ms()) / 1000
+            self._alarms[node, name] = core.loop.call_later(
+                delay_s, self._ring, node, name, context=core.context.copy()
+            )
+
+    def _silence(self, node: str, name: str) -> None:
+        alarm = self._alarms.pop((node, name), None)
+        if isinstance(alarm, asyncio.TimerHandle):
+            alarm.cancel()
+
+    def _ring(self, node: str, name: str) -> None:
+        # While it waits its turn, an action ahead of it may cancel the timer or set it anew.
+        job: Job = self._core.actor(node).job_for_timer(name, lambda: self._alarms.get((node, name)) is job)
+        self._alarms[node, name] = job
+        job.reply = self._core.loop.create_future()
+        job.reply.add_done_callback(partial(self._rung, node, name, job))
+        self._core.post(job)
+
+    def _rung(self, node: str, name: str, job: Job, _: object) -> None:
+        if self._alarms.get((node, name)) is job:
+            del self._alarms[node, name]
+            if job.failure is None or self._armed:
+                del self.kept[node].timers[name]
+                self._changed(node)
+
+
+def _duration_ms(after: object) -> int:
+    if isinstance(after, str):
+        return parse_duration(after)
+    seconds = after.total_seconds() if isinstance(after, timedelta) else after
+    if (
+        isinstance(seconds, bool)
+        or not isinstance(seconds, int | float)
+        or not 0 <= seconds <= MAX_DURATION_DAYS * 86_400
+    ):
+        raise InputError(
+            f'a timer needs a duration such as "5min", seconds or a timedelta, not {brief(after)}'
+        )
+    return round(seconds * 1000)
