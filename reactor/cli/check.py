@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 from reactor.base.errors import LoadError, Mistake
+from reactor.daemon.settings import daemon_settings
 from reactor.engine.engine import Engine
 from reactor.language.advice import advise
 from reactor.language.parser import parse_rule
 from reactor.language.rules import RuleText, site_rules
+from reactor.links.registry import make_links
 from reactor.runtime.discovery import find_actuators, with_actuators
 from reactor.site.model import Model, ModelError, read_model
 from reactor.site.values import format_name
@@ -37,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
         return _refuse(mistakes + [each for each in error.mistakes if not _follows_from(each, mistakes)])
     if mistakes:
         return _refuse(mistakes)
-    advice, waiting = advise(engine.site, checked)
+    links = make_links(model)
+    advice, waiting = advise(engine.site, checked, lambda *what: any(link.provides(*what) for link in links))
     for name, each in advice.items():
         print(format_name(name) + ("" if each.routes else ": takes no step"))
         for step, routes in each.routes.items():
@@ -46,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if notes:
         print("", *notes, sep="\n")
     if waiting:
-        print("\nRules wait for these, which have no value, default or `set`; readings must bring them:")
+        print("\nRules wait for these, which have no value, default, binding or `set`:")
         print(*(f"  {line}" for line in waiting), sep="\n")
     if not rules and args.rules is None:
         print(f"There are no rules in {args.site.with_suffix('.rules')}.")
@@ -64,9 +67,17 @@ def _model(path: Path) -> tuple[Model | None, list[Mistake]]:
         model, mistakes = error.sound_part if isinstance(error, ModelError) else None, error.mistakes
     try:
         classes = find_actuators(path)
-        return model and with_actuators(model, classes), mistakes
+        model = model and with_actuators(model, classes)
     except LoadError as error:
         return model, mistakes + error.mistakes
+    if model is None:
+        return None, mistakes
+    for check in (daemon_settings, make_links):
+        try:
+            check(model)
+        except LoadError as error:
+            mistakes = mistakes + error.mistakes
+    return model, mistakes
 
 
 def _follows_from(mistake: Mistake, earlier: list[Mistake]) -> bool:

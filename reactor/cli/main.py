@@ -18,6 +18,9 @@ COMMANDS = {
     "init": "write a working starter folder",
     "check": "find the mistakes in a model and its rules, and show the routes of every step",
     "test": "run scenario files on virtual time",
+    "run": "run a site as a daemon, with its devices, its state on disk and an HTTP API",
+    "query": "ask a running daemon what a query gives, once or as it changes",
+    "send": "send readings to a running daemon",
     "replay": "run rules over recorded readings, touching no device",
 }
 

@@ -67,7 +67,7 @@ def save(network: Network, rulebook: Rulebook, without: Container[str]) -> bytes
             for key, operator in running.operators.items()
             if isinstance(operator, Temporal)
         }
-        records = [replace(record, values=_tagged(record.values)) for record in running.report.records()]
+        records = [replace(record, values=tagged(record.values)) for record in running.report.records()]
         owed = running.report.owed()
         rules.append(SavedRule(name, text.span.text, text.name is None, nodes, histories, records, owed))
     tables = {name: _save_table(table) for name, table in network.site.tables.items() if name != SITE}
@@ -99,7 +99,7 @@ def decode(data: bytes) -> Snapshot:
         raise ReactorError(f"the snapshot is damaged: {error}") from None
 
 
-def _tagged(values: Iterable[Any]) -> tuple[Any, ...]:
+def tagged(values: Iterable[Any]) -> tuple[Any, ...]:
     """MessagePack would turn a clock time into text, so it goes as a list."""
     return tuple([each.hour, each.minute, each.second] if isinstance(each, time) else each for each in values)
 

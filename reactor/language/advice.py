@@ -1,6 +1,6 @@
 """What is worth knowing about rules that have no mistakes: their routes, and where they would stay silent."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -26,8 +26,13 @@ class Advice:
     targets: Scope = WHOLE_SITE
 
 
-def advise(site: Site, rules: Sequence[syntax.Rule]) -> tuple[dict[str, Advice], list[str]]:
-    """Advice by rule, and a line for each attribute that rules wait for and that nothing yet provides."""
+def advise(
+    site: Site, rules: Sequence[syntax.Rule], is_bound: Callable[[str, str, str], bool]
+) -> tuple[dict[str, Advice], list[str]]:
+    """Advice by rule, and a line for each attribute that rules wait for and that nothing yet provides.
+
+    `is_bound` says of a node, its type and an attribute whether a device provides it.
+    """
     awaited: Awaited = {}
     advice = {rule.name: _Adviser(site, rule, awaited).advise() for rule in rules}
     for rule in rules:
@@ -35,6 +40,8 @@ def advise(site: Site, rules: Sequence[syntax.Rule]) -> tuple[dict[str, Advice],
             for argument in call.arguments or ():
                 if argument.label and (rows := awaited.get((rule.target.type, argument.label))):
                     rows.difference_update(advice[rule.name].targets.rows())
+    for (type_name, attribute), rows in awaited.items():
+        rows -= {row for row in rows if is_bound(site.tables[type_name].names[row], type_name, attribute)}
     waiting = [
         f"{format_name(type_name)}.{format_name(attribute)} on {_listed(site, type_name, rows)}"
         for (type_name, attribute), rows in sorted(awaited.items())

@@ -333,7 +333,7 @@ class Core:
 
         feed = Feed(query, drop_soon)
         self._start_watch(rule, add)
-        return Watch(feed)
+        return Watch(feed, name)
 
     def _start_watch(self, rule: RuleText, add: Callable[[int], list[Output]]) -> None:
         self._step(add)

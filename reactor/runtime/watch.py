@@ -27,13 +27,14 @@ class Change:
     """One report of a watched query.
 
     `kind` is `enter`, `leave` or `value`. `value` is `None` when it has become unknown; for `enter` and
-    `leave` it is `None` too.
+    `leave` it is `None` too. `name` is the name of `node`.
     """
 
-    __slots__ = ("_actor", "_zone", "kind", "time_ms", "value")
+    __slots__ = ("_actor", "_zone", "kind", "name", "time_ms", "value")
 
     def __init__(self, output: Output, actor: Actor | None, zone: ZoneInfo) -> None:
         self._actor, self._zone = actor, zone
+        self.name = output.node
         self.kind: str = output.kind
         self.value: Any = output.value
         self.time_ms = output.time_ms
@@ -61,7 +62,8 @@ class Feed:
         self._changes: deque[Change] = deque()
         self._largest_step = 0
         self._arrived = asyncio.Event()
-        self._ended = self.overflowed = self.left = False
+        self._ended = self.left = False
+        self._error: ReactorError | None = None
 
     def put(self, changes: Sequence[Change]) -> None:
         if self._ended:
@@ -69,8 +71,12 @@ class Feed:
         # One step, such as the first, may report on every node; that is no sign of a slow watcher.
         self._largest_step = max(len(changes), self._largest_step if self._changes else 0)
         if len(self._changes) + len(changes) > WATCH_BACKLOG + self._largest_step:
-            self.overflowed = True
-            self.end()
+            self.fail(
+                WatchOverflow(
+                    f"the watcher of `{self._query}` fell more than {WATCH_BACKLOG:,} changes behind and was "
+                    "dropped; watch again to start from what matches now"
+                )
+            )
         else:
             self._changes += changes
             self._arrived.set()
@@ -80,6 +86,12 @@ class Feed:
         if not self._ended:
             self._ended = True
             self._on_end()
+
+    def fail(self, error: ReactorError) -> None:
+        """The watcher gets what is waiting for it, and then this error."""
+        self._error = error
+        self.end()
+        self.wake()
 
     def leave(self) -> None:
         self.left = True
@@ -96,12 +108,7 @@ class Feed:
             raise StopAsyncIteration
         if self._changes:
             return self._changes.popleft()
-        if self.overflowed:
-            raise WatchOverflow(
-                f"the watcher of `{self._query}` fell more than {WATCH_BACKLOG:,} changes behind and was "
-                "dropped; watch again to start from what matches now"
-            )
-        raise StopAsyncIteration
+        raise self._error or StopAsyncIteration
 
 
 class Watch:
@@ -111,8 +118,10 @@ class Watch:
     when the reactor closes.
     """
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, rule: str) -> None:
         self._feed = feed
+        self.rule = rule
+        """The name under which the engine runs the query."""
         weakref.finalize(self, feed.end).atexit = False
 
     def __aiter__(self) -> AsyncIterator[Change]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from reactor.base.errors import ReactorError, closest, suggest
@@ -28,7 +29,7 @@ class Parameter:
     name: str
     kinds: tuple[Kind, ...] = ()
     required: bool = True
-    choices: tuple[Value, ...] = ()
+    choices: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)

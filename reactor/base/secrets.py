@@ -1,0 +1,43 @@
+"""Reads passwords and tokens, and keeps them out of messages."""
+
+import os
+from pathlib import Path
+
+from reactor.base.errors import InputError
+
+_known: set[str] = set()
+_SHORTEST_REDACTED = 4
+
+
+def remember(secret: str) -> str:
+    """From now on `redact` hides this text."""
+    if len(secret) >= _SHORTEST_REDACTED:
+        _known.add(secret)
+    return secret
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text
+
+
+def from_environment(variable: str) -> str:
+    """Raises `InputError`. The name is left out of it, in case the secret was written in its place."""
+    if not (secret := os.environ.get(variable, "").strip()):
+        raise InputError("the environment variable named here is not set")
+    return remember(secret)
+
+
+def from_file(path: Path) -> str:
+    """Raises `InputError`."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            secret = file.read(65_536).strip()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{path}: cannot be read: {getattr(error, 'strerror', 'it is not UTF-8 text')}"
+        ) from None
+    if not secret:
+        raise InputError(f"{path}: is empty")
+    return remember(secret)

@@ -1,0 +1,1 @@
+"""A site that runs for years: durable state, commands that are seen through, and reloading."""

@@ -1,0 +1,344 @@
+"""Starts, reloads and stops a durable site. This is what the command line and the HTTP API hold."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from reactor.base.errors import InputError, ReactorError
+from reactor.daemon import limits
+from reactor.daemon.durable import DurableCore, wall_clock_ms
+from reactor.daemon.formats import Checkpoint
+from reactor.daemon.hub import Hub
+from reactor.daemon.link import Link, LinkMaker
+from reactor.daemon.notices import Notices
+from reactor.daemon.recovery import first_checkpoint, recover
+from reactor.daemon.results import Row, RuleInfo, rule_info, rule_rows
+from reactor.daemon.sources import Edition, Sources
+from reactor.daemon.world import World
+from reactor.engine import snapshot
+from reactor.engine.engine import Engine
+from reactor.runtime.live import Actuators, gather_actuators
+from reactor.runtime.watch import Watch
+from reactor.site.changes import Change, Write
+from reactor.site.inputs import check_input
+from reactor.site.model import Model
+from reactor.site.tree import Site
+from reactor.store.database import NoStore, Store
+
+log = logging.getLogger("reactor")
+
+_GOODBYE_S = 2.0
+_LINK_RESTART_S = 5.0
+
+
+class Daemon:
+    """Get one from `Daemon.open`. Methods that change or show state wait until it has resumed."""
+
+    def __init__(self, sources: Sources, store: Store, *, dry_run: bool) -> None:
+        self.notices = Notices()
+        self.reload_error: str | None = None
+        """Why the files on disk are not the ones running."""
+        self.state_folder, self.dry_run = store.folder, dry_run
+        self._sources = sources
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._running_links: dict[str, tuple[Link, Hub, asyncio.Task[None]]] = {}
+        self._ended: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
+        state, edition, engine = self._recover(store)
+        self._age_is_known = wall_clock_ms() >= state.clock.wall_ms - limits.CLOCK_JUMP_MS
+        world = World(self.notices, lambda: self.links)
+        self._core = DurableCore(
+            engine, edition, state, store, world, self.notices, self._spawn, dry_run=dry_run
+        )
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(
+        cls,
+        model: Path,
+        state: Path,
+        *,
+        rules: Path | None = None,
+        actuators: Actuators | None = None,
+        make_links: LinkMaker = lambda model: (),
+        dry_run: bool = False,
+    ) -> AsyncIterator[Daemon]:
+        """Recovers the state and begins to collect fresh values. Leaving the block is a clean stop.
+
+        Raises `ReactorError` if it cannot start, and on leaving if it had to stop.
+        """
+        with contextlib.closing(_store_for(model, state, dry_run=dry_run)) as store:
+            classes = gather_actuators(model, actuators, live=not dry_run)
+            daemon = cls(Sources(model, rules, classes, make_links), store, dry_run=dry_run)
+            committing = daemon._spawn(daemon._core.committer.run())
+            background = daemon._spawn(daemon._run())
+            try:
+                yield daemon
+            finally:
+                await daemon._shut_down(committing, background)
+            if error := daemon._ended.result():
+                raise error
+
+    # Starting
+
+    def _recover(self, store: Store) -> tuple[Checkpoint, Edition, Engine]:
+        found = recover(store, str(self._sources.model_path))
+        if found is None:
+            edition = self._sources.read(None, has_rules=False)
+            state = first_checkpoint(edition.model, wall_clock_ms())
+            engine = _revived(state, edition.model, edition)
+            store.replace(state.encode())
+            return state, edition, engine
+        state, former = found
+        try:
+            edition = self._sources.read(None, has_rules=bool(snapshot.decode(state.engine).rules))
+            return state, edition, _revived(state, former, edition)
+        except ReactorError as error:
+            # After a power cut, the rules that ran before are better than none.
+            try:
+                edition = self._sources.edition(former.source, None)
+                engine = _revived(state, former, edition)
+            except ReactorError:
+                raise error from None
+            self._reload_failed(error)
+            return state, edition, engine
+
+    async def _run(self) -> None:
+        core = self._core
+        for link in core.edition.links:
+            self._start_link(link)
+        core.start_drivers()
+        if core.edition.links or core.has_drivers:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(limits.MAX_SYNC_WAIT_S):
+                    for _, hub, _ in list(self._running_links.values()):
+                        await hub.is_synced.wait()
+            await asyncio.sleep(core.edition.settings.startup_ms / 1000)
+        core.resume_collected(age_is_known=self._age_is_known)
+        await core.committer.durable()
+        core.resumed.set()
+        log.info("running %d rules over %d nodes", len(core.rule_names), len(self.site.nodes))
+        await asyncio.gather(self._sources.watch(self.reload), self._keep_time())
+
+    async def _keep_time(self) -> None:
+        """Keeps the stored clocks current, so that neither a jump nor a long quiet spell counts as downtime."""
+        core = self._core
+        while True:
+            await asyncio.sleep(limits.CLOCK_CHECK_S)
+            now, then = core.clock(), core.committed_clock
+            waiting = core.engine.next_deadline_ms is not None or core.memory.kept or core.outbox.commands
+            drift_ms = (now.wall_ms - then.wall_ms) - (now.engine_ms - then.engine_ms)
+            if abs(drift_ms) >= limits.CLOCK_JUMP_MS:
+                log.info("the wall clock jumped by %+.1fs, which moves no timer", drift_ms / 1000)
+                core.committer.touch()
+            elif waiting and now.engine_ms - then.engine_ms >= limits.HEARTBEAT_S * 1000:
+                core.committer.touch()
+
+    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """A task whose failure stops the daemon."""
+
+        def ended(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()) and not self._ended.done():
+                self._ended.set_result(error)
+
+        task = self._core.loop.create_task(coroutine, context=self._core.context.copy())
+        self._tasks.add(task)
+        task.add_done_callback(ended)
+        return task
+
+    # Links
+
+    def _start_link(self, link: Link, after: asyncio.Task[None] | None = None) -> None:
+        hub = Hub(self._core, link.name)
+
+        async def keep_running() -> None:
+            if after is not None:
+                await asyncio.wait([after], timeout=_GOODBYE_S)
+            while True:
+                try:
+                    await link.run(hub)
+                except Exception as error:
+                    if self._ended.done() or self._core.closed:
+                        return
+                    log.debug("its traceback:", exc_info=error)
+                    hub.notice(f"the link failed and is started again: {error!r}", logging.ERROR)
+                await asyncio.sleep(_LINK_RESTART_S)
+
+        self._running_links[link.name] = (link, hub, self._spawn(keep_running()))
+
+    def _stop_link(self, name: str) -> asyncio.Task[None]:
+        _, hub, task = self._running_links.pop(name)
+        hub.close()
+        task.cancel()
+        return task
+
+    def _relink(self, links: list[Link]) -> None:
+        for name in self._running_links.keys() - {link.name for link in links}:
+            self._stop_link(name)
+        for index, link in enumerate(links):
+            if link.name not in self._running_links:
+                self._start_link(link)
+            elif (running := self._running_links[link.name][0]) is link or running.adopt(link):
+                links[index] = running
+            else:
+                self._start_link(link, after=self._stop_link(link.name))
+
+    # Reloading and stopping
+
+    def reload(self) -> bool:
+        """Reads the model and the rules again. If they are broken, the old ones run on and this is False."""
+        core = self._core
+        if not self.ready:  # A save made meanwhile is noticed once it has resumed.
+            return False
+        try:
+            core.switch_to(self._sources.read(core.edition, has_rules=bool(core.rule_names)))
+        except ReactorError as error:
+            self._reload_failed(error)
+            return False
+        self._relink(core.edition.links)
+        self.reload_error = None
+        self.notices.counters["reloads", "done"] += 1
+        log.info("reloaded: %d rules over %d nodes", len(core.rule_names), len(self.site.nodes))
+        return True
+
+    def _reload_failed(self, error: ReactorError) -> None:
+        self.reload_error = str(error)
+        self.notices.counters["reloads", "failed"] += 1
+        message = f"the files have mistakes, so the earlier model and rules run on:\n{error}"
+        self.notices.add("reload", str(self._sources.model_path), message, logging.ERROR)
+
+    def stop(self) -> None:
+        """Makes `until_stopped` return."""
+        if not self._ended.done():
+            self._ended.set_result(None)
+
+    async def until_stopped(self) -> None:
+        """Returns after `stop`, or when the daemon cannot go on, as with a full disk."""
+        await asyncio.shield(self._ended)
+
+    async def _shut_down(self, committing: asyncio.Task[None], background: asyncio.Task[None]) -> None:
+        core = self._core
+        self.stop()
+        background.cancel()
+        try:
+            if self._ended.result() is None:
+                await core.finish()
+        except ReactorError:
+            if not committing.done() or committing.cancelled() or not (cause := committing.exception()):
+                raise
+            raise cause from None
+        finally:
+            core.abort("the daemon stopped")
+            core.shut()
+            core.resumed.set()
+            for name in list(self._running_links):
+                self._stop_link(name)
+            for task in self._tasks:
+                task.cancel()
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=_GOODBYE_S)
+
+    # For the API
+
+    @property
+    def ready(self) -> bool:
+        """Whether it has resumed, and is not stopping."""
+        return self._core.resumed.is_set() and not self._ended.done()
+
+    @property
+    def site(self) -> Site:
+        """To read from, between `running` and `durable`. A reload of the model replaces it."""
+        return self._core.engine.site
+
+    @property
+    def links(self) -> Sequence[Link]:
+        return self._core.edition.links
+
+    @property
+    def waiting_commands(self) -> int:
+        return len(self._core.outbox.commands)
+
+    @property
+    def paused(self) -> dict[str, list[str]]:
+        """The rules that are paused for flapping, by node."""
+        return {node: sorted(pause.rules) for node, pause in self._core.flapping.pauses.items()}
+
+    def wall_ms(self, time_ms: int | None = None) -> int:
+        """The wall-clock time of an output's `time_ms`, or of the present."""
+        return self._core.wall_ms(self._core.now_ms() if time_ms is None else time_ms)
+
+    async def running(self) -> None:
+        """Waits until it has resumed and the disk is not behind. Raises `Stopped`."""
+        await self._core.resumed.wait()
+        await self._core.room()
+
+    async def durable(self) -> None:
+        """Waits until all that has happened is on disk, and so may be shown. Raises `Stopped`."""
+        await self._core.durable()
+
+    async def submit(self, steps: Sequence[Sequence[Change]], source: str) -> None:
+        """Applies each step on its own, all or none, and returns once they are on disk.
+
+        Only an input of one step may add or remove nodes. Raises `Refused` or `Stopped`.
+        """
+        assert len(steps) == 1 or all(isinstance(change, Write) for step in steps for change in step)
+        await self.running()
+        checked = []
+        for index, step in enumerate(steps):
+            try:
+                checked.append(check_input(self.site, step))
+            except InputError as error:
+                raise Refused(str(error), index) from None
+        for step in checked:
+            self._core.apply_checked(step)
+        self.notices.counters["readings", source] += len(checked)
+        await self.durable()
+
+    def rules(self) -> list[RuleInfo]:
+        return [rule_info(self._core.engine, name) for name in self._core.rule_names]
+
+    async def rule(self, name: str) -> tuple[RuleInfo, list[Row]]:
+        """A rule and its present results. Raises `InputError` if there is none."""
+        await self.running()
+        self._core.catch_up()
+        found = rule_info(self._core.engine, name), rule_rows(self._core.engine, name)
+        await self.durable()
+        return found
+
+    async def query(self, text: str) -> tuple[RuleInfo, list[Row]]:
+        """What a query gives now. It cannot call actions. Raises `LoadError`."""
+        async with await self.watch(text) as watch:
+            found = rule_info(self._core.engine, watch.rule), rule_rows(self._core.engine, watch.rule)
+        await self.durable()
+        return found
+
+    async def watch(self, text: str) -> Watch:
+        """What a query gives now and then each change, as they are committed. Raises `LoadError`."""
+        await self.running()
+        return self._core.watch(text)
+
+
+class Refused(InputError):
+    """`index` says which step of an input is at fault."""
+
+    def __init__(self, message: str, index: int) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+def _store_for(model: Path, folder: Path, *, dry_run: bool) -> Store:
+    if not model.is_file() and not folder.exists():  # A mistyped name must leave no folder behind.
+        raise ReactorError(f"{model}: cannot be read: there is no such file")
+    return NoStore(folder) if dry_run else Store(folder)
+
+
+def _revived(state: Checkpoint, former: Model, edition: Edition) -> Engine:
+    downtime_ms = max(0, wall_clock_ms() - state.clock.wall_ms)
+    return Engine.revive(
+        edition.model, state.engine, edition.rules, former, state.clock.engine_ms + downtime_ms
+    )

@@ -1,0 +1,328 @@
+"""The runtime's core with a journal behind it: nothing leaves before the step that caused it is on disk.
+
+It begins by *collecting*: its engine is revived but has judged nothing, and readings gather as fresh values
+until `resume_collected` takes them in one step.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from reactor.base.errors import InputError, LoadError, ReactorError
+from reactor.daemon import limits
+from reactor.daemon.committer import Committer, Stopped
+from reactor.daemon.flapping import Flapping
+from reactor.daemon.formats import Checkpoint, Clock, Group, StoredChange, Values, stored_changes
+from reactor.daemon.fresh import Fresh
+from reactor.daemon.link import Link
+from reactor.daemon.notices import Notices
+from reactor.daemon.outbox import Outbox, Pending, policy_for
+from reactor.daemon.recovery import actions_of
+from reactor.daemon.sources import Edition
+from reactor.engine.engine import Engine
+from reactor.engine.outputs import Output
+from reactor.language.rules import RuleText
+from reactor.runtime.actor import Actor
+from reactor.runtime.core import Core, Settings
+from reactor.runtime.feedback import Trail
+from reactor.runtime.live import Reactor
+from reactor.runtime.outside import Outside
+from reactor.site.changes import Change, Write
+from reactor.site.inputs import check_input
+from reactor.site.values import Value
+from reactor.store.database import Store
+
+log = logging.getLogger("reactor")
+
+_RULES_STAND_IN_THE_FILE = "a daemon's rules are those of its rules file; edit that, and it is reloaded"
+
+
+def wall_clock_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class DurableCore(Core):
+    def __init__(
+        self,
+        engine: Engine,
+        edition: Edition,
+        state: Checkpoint,
+        store: Store,
+        outside: Outside,
+        notices: Notices,
+        spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]],
+        *,
+        dry_run: bool,
+    ) -> None:
+        # A dry run makes no object of the user's classes, whose code could reach a device in any way at all.
+        actuators = {} if dry_run else edition.actuators
+        super().__init__(engine, actuators, asyncio.get_running_loop(), outside, Settings(), Reactor)
+        self.edition, self.notices, self.spawn, self.dry_run = edition, notices, spawn, dry_run
+        self.state_id = state.state_id
+        self.listeners: dict[object, tuple[Callable[[list[Output]], None], Callable[[], None]]] = {}
+        self.committer = Committer(self._gather)
+        self.outbox = Outbox(self, [] if dry_run else state.commands, state.next_command_id)
+        self.flapping = Flapping(notices, self._send_withheld)
+        self.fresh: Fresh | None = Fresh(state.fresh)
+        self.resumed = asyncio.Event()
+        self.memory.kept = {node: kept for node, kept in state.kept.items() if node in engine.site.nodes}
+        self.memory.on_change = self._kept_changed
+        self.committed_clock = state.clock
+        self._store = store
+        self._steps: list[tuple[int, list[StoredChange]]] = []
+        self._outputs: list[Output] = []
+        self._kept: set[str] = set()
+        self._late_watches: list[Callable[[], None]] = []
+        self._wants_snapshot = False
+        self._journal_bytes, self._snapshot_bytes = 0, len(state.engine)
+
+    def clock(self) -> Clock:
+        return Clock(self.now_ms(), wall_clock_ms())
+
+    def wall_ms(self, time_ms: int) -> int:
+        return time_ms + self.committed_clock.wall_ms - self.committed_clock.engine_ms
+
+    # Inputs
+
+    async def submit(self, changes: Sequence[Change]) -> None:
+        if not all(isinstance(change, Write) for change in changes):
+            await self.resumed.wait()
+        await super().submit(changes)
+        self.notices.counters["readings", "python"] += 1
+
+    async def enter(self, what: str, step: Callable[[], object]) -> None:
+        if what == "add":
+            await self.resumed.wait()
+        await super().enter(what, step)
+        await self.committer.durable()
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        (self.apply_checked if self.fresh is None else self.collect)(check_input(self.engine.site, changes))
+
+    def apply_checked(self, changes: list[Change]) -> None:
+        if self.closed:
+            raise Stopped("the daemon is stopping")
+        super().apply(changes)
+        self._steps.append((self.engine.now_ms, stored_changes(changes)))
+
+    def collect(self, writes: list[Change]) -> None:
+        assert self.fresh is not None
+        self.fresh.add(self.engine.site, writes)
+        self.committer.touch()
+
+    async def durable(self) -> None:
+        """For senders outside. Input that came after closing was dropped, so it must not be acknowledged."""
+        was_open = not self.closed
+        await self.committer.durable()
+        if not was_open:
+            raise Stopped("the daemon is stopping")
+
+    async def room(self) -> None:
+        """Waits while the disk is behind."""
+        while len(self._steps) >= limits.MAX_UNCOMMITTED_STEPS or self.closed:
+            await self.durable()
+
+    def _take_step(self, run: Callable[[int], list[Output]], now_ms: int, changes: Sequence[Change]) -> None:
+        try:
+            super()._take_step(run, now_ms, changes)
+        except Exception as error:
+            if not isinstance(error, ReactorError):  # Our own fault, halfway through a step.
+                self.committer.poison(error)
+            raise
+
+    def resume_collected(self, *, age_is_known: bool) -> None:
+        """The resuming step, and then the presses that came meanwhile, each in a step of its own."""
+        fresh, self.fresh = self.fresh, None
+        assert fresh is not None
+        # They are released with the commit of this step, whose calls come after them and may replace them.
+        self._hold(self.outbox.recovered(age_is_known=age_is_known))
+        writes = fresh.writes(self.engine.site)
+        self._take_step(lambda now_ms: self.engine.resume(now_ms, writes), self.now_ms(), ())
+        self._rules_changed()
+        self.memory.arm()
+        for start in self._late_watches:
+            start()
+        for press in fresh.presses:
+            self.apply_checked([press])
+
+    @property
+    def has_drivers(self) -> bool:
+        return bool(self._drivers)
+
+    def start_drivers(self) -> None:
+        super().start_drivers()
+        if self.fresh is not None:  # A timer that ran out in downtime must see the fresh values too.
+            self.memory.disarm()
+
+    async def finish(self) -> None:
+        """A clean stop: sends what can go at once, sees running code through, and takes a snapshot."""
+        self._wind_down()
+        await self.committer.durable()
+        await self.outbox.drain(self.settings.close_limit_s)
+        await self.close()
+        self._wants_snapshot = True
+        self.committer.touch()
+        await self.committer.durable()
+
+    # Rules
+
+    def add_rule(self, rule: RuleText) -> None:
+        raise InputError(_RULES_STAND_IN_THE_FILE)
+
+    def drop_rule(self, name: str) -> None:
+        raise InputError(_RULES_STAND_IN_THE_FILE)
+
+    def _rules_changed(self) -> None:
+        self._wants_snapshot = True  # The journal is only ever replayed under the rules of its snapshot.
+        self.committer.after_commit(lambda: [on_rules() for _, on_rules in list(self.listeners.values())])
+
+    def _start_watch(self, rule: RuleText, add: Callable[[int], list[Output]]) -> None:
+        if self.fresh is None:
+            self._step(add)
+        else:
+            self.engine.check([rule])
+            self._late_watches.append(partial(self._step, add))
+
+    def switch_to(self, edition: Edition) -> None:
+        """Goes on under edited files. Raises `ReactorError`, changing nothing."""
+        rules, former = edition.rules or [], self.edition
+        now_ms = self.catch_up()
+        if edition.model is former.model:
+            self.load(rules)
+            self.edition = edition
+        else:
+            engine = self._revived(edition, rules, now_ms)
+            self.edition, self.actuators = edition, {} if self.dry_run else edition.actuators
+            self._move_into(engine)
+            self._take_step(engine.resume, now_ms, ())
+            self.start_drivers()
+        for node in list(self.flapping.pauses):
+            self.flapping.lift(node)
+        self._rules_changed()
+
+    def _revived(self, edition: Edition, rules: list[RuleText], now_ms: int) -> Engine:
+        """A watch that the new model breaks is ended; it must not stand in the way of a reload."""
+        data, watched = self.engine.snapshot(), {rule.span.source: rule for rule, _ in self._watches.values()}
+        broken: dict[str, str] = {}
+        while True:
+            try:
+                engine = Engine.revive(
+                    edition.model, data, [*rules, *watched.values()], self.edition.model, now_ms
+                )
+                break
+            except LoadError as error:
+                if own := [mistake for mistake in error.mistakes if mistake.span.source not in watched]:
+                    raise LoadError(own) from None
+                for source, mistake in {each.span.source: each for each in error.mistakes}.items():
+                    broken[str(watched.pop(source).name)] = mistake.message
+        for name, message in broken.items():
+            self._watches.pop(name)[1].fail(ReactorError(f"the model was reloaded, and now {message}"))
+        return engine
+
+    def _move_into(self, engine: Engine) -> None:
+        former = self.engine.site
+        for name in former.nodes:
+            if engine.site.type_of(name) != former.type_of(name):
+                self._retire(self.actor(name), former.attributes(name) | former.parents(name))
+        self._clear_alarm()
+        self._adopt(engine)
+        for actor in self._actors.values():
+            actor.kind = engine.site.schema.types[actor.kind.name]
+
+    def _retire(self, actor: Actor, last_values: dict[str, Value]) -> None:
+        super()._retire(actor, last_values)
+        self.flapping.forget(actor.name)
+
+    # Outputs
+
+    def _dispatch(self, outputs: list[Output], trail: Trail | None, removed: Mapping[str, Actor]) -> None:
+        self._set_alarm()
+        self.committer.touch()
+        jobs = self._handler_jobs() if self._noted else []
+        outputs, reports = self._split_off_watched(outputs, removed)
+        if jobs or reports:
+            self.committer.after_commit(partial(self._deliver, reports, jobs, trail))
+        if outputs and self.listeners:
+            if not self._outputs:
+                self.committer.after_commit(partial(self._announce, self._outputs))
+            self._outputs += outputs
+        for output in outputs:
+            if output.kind == "problem":
+                self.notices.add("rule", output.rule, f"the rule `{output.rule}`: {output.value}")
+            elif output.kind == "action" and output.is_command:
+                self._command(output, trail)
+
+    def _announce(self, outputs: list[Output]) -> None:
+        for on_outputs, _ in list(self.listeners.values()):
+            on_outputs(outputs)
+
+    def _send_withheld(self, call: Output) -> None:
+        if not self.closed:
+            self._command(replace(call, time_ms=self.now_ms()), None)
+
+    def _command(self, call: Output, trail: Trail | None) -> None:
+        actor = self.actor(str(call.node))
+        admitted = self.flapping.admits(call, policy_for(actor, call), self.edition.settings)
+        bound = actor.actuator is not None and call.action in actor.actuator.signatures
+        if not admitted:
+            self.notices.counters["commands", "withheld"] += 1
+        elif not self.dry_run and (bound or self.link_for(actor, call.action)):
+            self._hold([self.outbox.issue(call, actor, trail)])
+        else:
+            fate = "dry run" if self.dry_run else "bound to nothing"
+            self.notices.counters["commands", "reported"] += 1
+            self.committer.after_commit(partial(log.info, "not sent (%s): %s", fate, call))
+
+    def _hold(self, commands: list[Pending]) -> None:
+        for pending in commands:
+            self.committer.after_commit(partial(self.outbox.release, pending))
+
+    def link_for(self, actor: Actor, action: str) -> Link | None:
+        return next(
+            (link for link in self.edition.links if link.binds(actor.name, actor.kind.name, action)), None
+        )
+
+    # Committing
+
+    def _kept_changed(self, node: str) -> None:
+        self._kept.add(node)
+        self.committer.touch()
+
+    def _gather(self) -> Callable[[], None]:
+        clock = self.committed_clock = self.clock()
+        steps, self._steps, self._outputs = self._steps, [], []
+        commands, self.outbox.changed = self.outbox.changed, {}
+        kept, self._kept = {node: self.memory.kept.get(node) for node in self._kept}, set()
+        self.notices.counters["commits", ""] += 1
+        journal_is_long = self._journal_bytes > max(limits.JOURNAL_BYTES, self._snapshot_bytes)
+        if self.fresh is None and (self._wants_snapshot or journal_is_long):
+            data = self._checkpoint(clock).encode()
+            self._wants_snapshot, self._journal_bytes, self._snapshot_bytes = False, 0, len(data)
+            return partial(self._store.replace, data)
+        fresh: Values = {} if self.fresh is None else self.fresh.take_unsaved()
+        settled_ms = self.engine.now_ms if self.fresh is None else None
+        data = msgspec.msgpack.encode(Group(clock, settled_ms, steps, fresh, commands, kept))
+        self._journal_bytes += len(data) + 32
+        return partial(self._store.append, data)
+
+    def _checkpoint(self, clock: Clock) -> Checkpoint:
+        model, outbox = self.edition.model, self.outbox
+        return Checkpoint(
+            self.state_id,
+            clock,
+            model.source.text,
+            actions_of(model),
+            self.engine.snapshot(without=self._watches),
+            {},
+            list(outbox.commands.values()),
+            outbox.next_id,
+            self.memory.kept,
+        )

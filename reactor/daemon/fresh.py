@@ -1,0 +1,44 @@
+"""The readings that arrive while the daemon is starting, kept for the resuming step."""
+
+import contextlib
+
+from reactor.base.errors import InputError
+from reactor.daemon.formats import Values
+from reactor.daemon.limits import MAX_UNCOMMITTED_STEPS
+from reactor.site.changes import Change, Write
+from reactor.site.inputs import check_input
+from reactor.site.tree import Site
+
+
+class Fresh:
+    """The last value of each attribute wins. Presses cannot be merged, and are not stored: after a crash they
+    would be old ones."""
+
+    def __init__(self, values: Values) -> None:
+        self.values = values
+        self.presses: list[Change] = []
+        self._unsaved: Values = {}
+
+    def add(self, site: Site, writes: list[Change]) -> None:
+        for write in writes:
+            assert isinstance(write, Write)
+            kind = site.nodes[write.node].kind
+            events = {key: value for key, value in write.values.items() if kind.kind_of(key) == "event"}
+            if any(events.values()) and len(self.presses) < MAX_UNCOMMITTED_STEPS:
+                self.presses.append(Write(write.node, events))
+            levels = {key: value for key, value in write.values.items() if key not in events}
+            for values in (self.values, self._unsaved):
+                values.setdefault(write.node, {}).update(levels)
+
+    def take_unsaved(self) -> Values:
+        unsaved, self._unsaved = self._unsaved, {}
+        return unsaved
+
+    def writes(self, site: Site) -> list[Change]:
+        """Values that an earlier start collected are left out if the model has since lost their attribute."""
+        writes: list[Change] = []
+        for node, values in self.values.items():
+            for key, value in values.items():
+                with contextlib.suppress(InputError):
+                    writes += check_input(site, [Write(node, {key: value})])
+        return writes

@@ -1,0 +1,21 @@
+"""The daemon's limits and fixed times. `docs/daemon.md` states them."""
+
+MAX_UNCOMMITTED_STEPS = 20_000
+JOURNAL_BYTES = 2 << 20
+"""A snapshot replaces the journal once that is larger than this and than the snapshot."""
+HEARTBEAT_S = 60.0
+CLOCK_CHECK_S = 1.0
+CLOCK_JUMP_MS = 1000
+
+MAX_SYNC_WAIT_S = 8.0
+FILE_CHECK_S = 0.3
+
+FIRST_RETRY_S = 0.5
+MAX_RETRY_S = 30.0
+MAX_WAITING_COMMANDS = 100_000
+
+FLAP_WINDOW_MS = 60_000
+NOTICES_KEPT = 200
+MAX_NOTICE_CHARS = 2000
+LOGGED_PER_SOURCE = 10
+LOGGED_WINDOW_S = 60.0

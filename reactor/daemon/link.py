@@ -1,0 +1,74 @@
+"""What the daemon asks of a connection to devices. What it offers one is in `hub.py`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from reactor.base.errors import ReactorError
+from reactor.engine.outputs import Output
+from reactor.site.model import Model
+
+if TYPE_CHECKING:
+    from reactor.daemon.hub import Hub
+
+
+class NotSent(ReactorError):
+    """The command certainly did not leave, because the link or the device is down. It will be tried again."""
+
+
+class Undeliverable(ReactorError):
+    """The command did not take effect and never could, as when an argument cannot go in its topic."""
+
+
+class Link(ABC):
+    """Made by `make_link(model, faults)` in `reactor.links.NAME.link`.
+
+    Making one connects to nothing and reads no secret, so `reactor check` can make one too.
+    """
+
+    name: str
+    """`mqtt` or `homeassistant`."""
+
+    connected = False
+    detail = "not started"
+    """A few words on the connection, for the status."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Reads secrets and certificates. It is called before `run` or `adopt`. Raises `ReactorError`."""
+
+    @abstractmethod
+    async def run(self, hub: Hub) -> None:
+        """Connects, reports to the hub, and reconnects, until it is cancelled. It then has 2s to say goodbye."""
+
+    @abstractmethod
+    def adopt(self, edited: Link) -> bool:
+        """After a reload of the model, takes over the bindings of this new link of the same name.
+
+        It returns False, changing nothing, if the connection itself differs; the new link then replaces it.
+        """
+
+    @abstractmethod
+    def binds(self, node: str, type_name: str, action: str) -> bool:
+        """Whether this link carries out that action."""
+
+    @abstractmethod
+    def provides(self, node: str, type_name: str, attribute: str) -> bool:
+        """Whether this link brings readings of that attribute."""
+
+    @abstractmethod
+    async def send(self, call: Output, type_name: str) -> None:
+        """One attempt at a command, which returns when the other end has taken it.
+
+        It raises `NotSent` or `Undeliverable` where those are certain, and anything else if the command may
+        have arrived. Once it has raised or been cancelled, the command must never be sent after all.
+        """
+
+    async def publish(self, topic: str, payload: object) -> None:
+        """`Node.publish`, on the same terms as `send`. Only the link named `mqtt` is asked."""
+        raise NotImplementedError
+
+
+LinkMaker: TypeAlias = Callable[[Model], Sequence[Link]]
+"""Makes the links that a model asks for. Raises `LoadError` with every mistake in its bindings."""

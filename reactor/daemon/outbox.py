@@ -1,0 +1,284 @@
+"""Sees commands through: in order for each node, again after a failure, and never too late.
+
+A command is stored with the step that caused it, and leaves only after that commit. Each node has a *lane*,
+with a task while it has commands. Only the first of a lane is ever tried, so a retry cannot land after a newer
+command. One that is not safe to repeat is marked on disk before each attempt; found so marked after a crash,
+it is reported as uncertain and not sent.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from reactor.daemon import limits
+from reactor.daemon.committer import Stopped
+from reactor.daemon.formats import Command
+from reactor.daemon.link import Link, NotSent, Undeliverable
+from reactor.daemon.policy import Policy, policy_of
+from reactor.engine.outputs import Output
+from reactor.runtime.actor import Actor
+from reactor.runtime.feedback import Trail
+from reactor.runtime.records import describe, format_call
+from reactor.site.schema import Action
+from reactor.site.values import format_duration
+
+if TYPE_CHECKING:
+    from reactor.daemon.durable import DurableCore
+
+log = logging.getLogger("reactor")
+
+
+class _Outcome(Enum):
+    SENT = auto()
+    NOT_SENT = auto()
+    MAY_HAVE_LEFT = auto()
+    HOPELESS = auto()
+    SKIPPED = auto()
+
+
+@dataclass(eq=False)
+class Pending:
+    command: Command
+    policy: Policy
+    actor: Actor
+    trail: Trail | None = None
+    held_up: bool = False
+    """Whether it, or one ahead of it, has had to wait for a retry or a restart."""
+    attempts: int = 0
+    calls_run: int | None = None
+    """The node's count of actions run, after the last attempt. If it moves on, Python has called a newer one."""
+
+
+@dataclass
+class _Lane:
+    waiting: deque[Pending] = field(default_factory=deque)
+    groups: Counter[str] = field(default_factory=Counter)
+    nudge: asyncio.Event = field(default_factory=asyncio.Event)
+    task: asyncio.Task[None] | None = None
+
+
+def policy_for(actor: Actor, call: Output) -> Policy:
+    return policy_of(call.action, len(call.args), actor.kind.actions.get(call.action, Action()).delivery)
+
+
+class Outbox:
+    def __init__(self, core: DurableCore, stored: list[Command], next_id: int) -> None:
+        self.commands = {command.id: command for command in stored}
+        self.changed: dict[int, Command | None] = {}
+        """Since the last commit."""
+        self.next_id = next_id
+        self._core = core
+        self._lanes: dict[str, _Lane] = {}
+        self._draining = False
+
+    # Coming in
+
+    def issue(self, call: Output, actor: Actor, trail: Trail | None) -> Pending:
+        """Stores a command with the step in progress. After the commit it must be passed to `release`."""
+        policy = policy_for(actor, call)
+        command = Command.of(call, self.next_id, policy.expires_ms)
+        self.next_id += 1
+        self.commands[command.id] = self.changed[command.id] = command
+        return Pending(command, policy, actor, trail)
+
+    def recovered(self, *, age_is_known: bool) -> list[Pending]:
+        """Of the commands that the last run left, those that may still be sent."""
+        found = []
+        for command in list(self.commands.values()):
+            if command.begun:
+                self._end(
+                    command, "uncertain", "may have been sent before the restart, and is not safe to repeat"
+                )
+            elif command.node not in self._core.engine.site.nodes:
+                self._end(command, "dropped", "was not sent, because its node is gone")
+            else:
+                actor = self._core.actor(command.node)
+                policy = policy_for(actor, command.call)
+                if age_is_known or policy.makes_safe or policy.is_message:
+                    found.append(Pending(command, policy, actor, held_up=True))
+                else:
+                    self._end(command, "expired", "was not sent: the clock went back, so its age is unknown")
+        return found
+
+    def release(self, pending: Pending) -> None:
+        lane = self._lanes.setdefault(pending.command.node, _Lane())
+        pending.held_up |= bool(lane.waiting) and lane.waiting[0].held_up
+        lane.waiting.append(pending)
+        lane.groups[pending.policy.group] += 1
+        room = pending.actor.cls.mailbox_size or self._core.settings.mailbox_size
+        if len(lane.waiting) > room or len(self.commands) > limits.MAX_WAITING_COMMANDS:
+            self._make_room(lane)
+        if lane.task is None and not self._core.closed:
+            lane.task = self._core.spawn(self._work(pending.command.node, lane))
+        elif lane.waiting[0].command.action != pending.command.action or pending.policy.group:
+            lane.nudge.set()
+
+    def _make_room(self, lane: _Lane) -> None:
+        """Drops the oldest waiting call of the newest one's action, so the last of each action stays."""
+        newest = lane.waiting[-1]
+        for index, pending in enumerate(lane.waiting):
+            if index and pending is not newest and pending.command.action == newest.command.action:
+                del lane.waiting[index]
+                lane.groups[pending.policy.group] -= 1
+                self._end(pending.command, "dropped", "was dropped, because too many commands are waiting")
+                return
+
+    def retry_now(self, node: str | None = None) -> None:
+        """Cuts short the pauses before retries, since a link or a device is back."""
+        for lane in self._lanes.values() if node is None else filter(None, [self._lanes.get(node)]):
+            lane.nudge.set()
+
+    async def drain(self, limit_s: float) -> None:
+        """Sends what goes at once. The rest stays stored for the next start."""
+        self._draining = True
+        self.retry_now()
+        tasks = [lane.task for lane in self._lanes.values() if lane.task is not None]
+        if tasks:
+            await asyncio.wait(tasks, timeout=limit_s)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    # Going out
+
+    async def _work(self, node: str, lane: _Lane) -> None:
+        with contextlib.suppress(Stopped):
+            while lane.waiting:
+                if not await self._see_through(lane, lane.waiting[0]):
+                    return
+                lane.groups[lane.waiting.popleft().policy.group] -= 1
+            del self._lanes[node]
+
+    async def _see_through(self, lane: _Lane, pending: Pending) -> bool:
+        """Returns False if the command is left for the next start."""
+        command, policy = pending.command, pending.policy
+        pause_s, reason = limits.FIRST_RETRY_S, ""
+        while not self._outdated(lane, pending, reason):
+            lane.nudge.clear()
+            outcome, reason = await self._attempt(pending)
+            if outcome is _Outcome.SENT:
+                return self._end(command, "sent", "")
+            if outcome is _Outcome.SKIPPED:
+                continue
+            if outcome is _Outcome.HOPELESS:
+                return self._end(command, "failed", f"failed: {reason}")
+            if outcome is _Outcome.MAY_HAVE_LEFT and not policy.repeat:
+                hint = "it is not tried again, since it may not be safe to repeat (see `repeat`)"
+                return self._end(command, "uncertain", f"failed: {reason}; {hint}")
+            pending.attempts += 1
+            self._mark(command, begun=False)
+            if self._draining:
+                return False
+            # A command that keeps failing must not hold up a different one, which may be the `off` that matters.
+            blocks = any(other.command.action != command.action for other in lane.waiting)
+            if outcome is _Outcome.MAY_HAVE_LEFT and pending.attempts > 1 and blocks:
+                return self._end(command, "failed", f"failed: {reason}; a newer command goes first")
+            if not pending.held_up:
+                for each in lane.waiting:
+                    each.held_up = True
+            if pending.attempts == 1:
+                self._core.notices.add(
+                    "command", command.rule, f"{_shown(command)} will be tried again: {reason}"
+                )
+            self._core.notices.counters["commands", "retried"] += 1
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(
+                    min(pause_s, (command.expires_at_ms - self._core.now_ms()) / 1000)
+                ):
+                    await lane.nudge.wait()
+            pause_s = min(2 * pause_s, limits.MAX_RETRY_S)
+        return True
+
+    def _outdated(self, lane: _Lane, pending: Pending, last_failure: str) -> bool:
+        """Ends the command if it must no longer be sent."""
+        command, group = pending.command, pending.policy.group
+        if self._has_expired(command):
+            waited = format_duration(command.expires_at_ms - command.time_ms)
+            return self._end(
+                command, "expired", f"was not sent within {waited}{last_failure and ': '}{last_failure}"
+            )
+        if self._is_overtaken(pending) or (pending.held_up and group and lane.groups[group] > 1):
+            return self._end(command, "replaced", "")
+        return False
+
+    def _has_expired(self, command: Command) -> bool:
+        return self._core.now_ms() >= command.expires_at_ms
+
+    def _is_overtaken(self, pending: Pending) -> bool:
+        return pending.calls_run not in (None, pending.actor.calls_run) and not pending.policy.is_message
+
+    async def _attempt(self, pending: Pending) -> tuple[_Outcome, str]:
+        core, command = self._core, pending.command
+        link = core.link_for(pending.actor, command.action)
+        if link is not None and not link.connected:
+            return _Outcome.NOT_SENT, f"{link.name} is not connected"
+        if not pending.policy.repeat:
+            self._mark(command, begun=True)
+            await core.committer.durable()
+        outcome, reason = await (self._call(pending) if link is None else self._send(link, pending))
+        if outcome is not _Outcome.SKIPPED:
+            pending.calls_run = pending.actor.calls_run
+        return outcome, reason
+
+    async def _send(self, link: Link, pending: Pending) -> tuple[_Outcome, str]:
+        limit_s = self._core.settings.time_limit_s
+        try:
+            async with asyncio.timeout(limit_s):
+                await link.send(pending.command.call, pending.actor.kind.name)
+        except NotSent as error:
+            return _Outcome.NOT_SENT, str(error)
+        except Undeliverable as error:
+            return _Outcome.HOPELESS, str(error)
+        except TimeoutError:
+            return _Outcome.MAY_HAVE_LEFT, f"{link.name} gave no answer in time"
+        except Exception as error:
+            return _Outcome.MAY_HAVE_LEFT, describe(error)
+        return _Outcome.SENT, ""
+
+    async def _call(self, pending: Pending) -> tuple[_Outcome, str]:
+        """Runs the Python method. It takes its turn in the mailbox, and is judged again when that comes."""
+        command = pending.command
+        job = pending.actor.job_for(
+            command.call, lambda: not self._has_expired(command) and not self._is_overtaken(pending)
+        )
+        if job is None:
+            return _Outcome.HOPELESS, "the action is no longer bound to anything"
+        job.trail, job.reply = pending.trail, self._core.loop.create_future()
+        self._core.post(job)
+        await asyncio.wait([job.reply])
+        if job.failure is None:
+            return (_Outcome.SENT if job.reply.result() else _Outcome.SKIPPED), ""
+        hopeless = job.failure.kind == "loop" or isinstance(job.failure.error, Undeliverable)
+        return (_Outcome.HOPELESS if hopeless else _Outcome.MAY_HAVE_LEFT), f"it {job.failure.message}"
+
+    # Records
+
+    def _mark(self, command: Command, *, begun: bool) -> None:
+        if command.begun != begun:
+            command.begun = begun
+            self.changed[command.id] = command
+            self._core.committer.touch()
+
+    def _end(self, command: Command, fate: str, complaint: str) -> bool:
+        del self.commands[command.id]
+        self.changed[command.id] = None
+        self._core.committer.touch()
+        self._core.notices.counters["commands", fate] += 1
+        if complaint:
+            self._core.notices.add(
+                "command", command.rule, f"{fate}: {_shown(command)} {complaint}", logging.ERROR
+            )
+        else:
+            fields = {"rule": command.rule, "command": command.id}
+            log.info("%s: %s", fate, _shown(command), extra={"fields": fields})
+        return True
+
+
+def _shown(command: Command) -> str:
+    return format_call(command.node, command.action, command.call.args, {})

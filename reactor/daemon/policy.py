@@ -1,0 +1,74 @@
+"""How an action's commands are delivered where neither the model nor `@action` says.
+
+Only the name is there to go by. A name that is not recognised gets the careful treatment: it is never
+repeated, and never replaced by another command.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from reactor.site.schema import Delivery
+
+_EXPIRES_MS = 5 * 60_000
+_MESSAGE_EXPIRES_MS = 24 * 3_600_000
+_SAFE_EXPIRES_MS = 24 * 3_600_000
+
+# In each pair, the second leaves things safer, and is worth sending late.
+_OPPOSITES = (
+    ("on", "off"),
+    ("open", "close"),
+    ("unlock", "lock"),
+    ("start", "stop"),
+    ("enable", "disable"),
+    ("restore", "cut"),
+    ("disarm", "arm"),
+)
+_SETTERS = ("set", "dim", "brightness", "level", "position", "mode", "colour", "color", "target", "setpoint")
+_MESSAGES = ("send", "notify", "alert")
+_FILLERS = ("turn", "switch", "power")
+_RELATIVE = {"toggle", "up", "down", "by", "step", "next", "previous", "more", "less", "pulse"}
+_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])|[^\W_]+")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`makes_safe` marks the likes of `off` and `lock`. A message changes no device, so it cannot flap one."""
+
+    expires_ms: int = _EXPIRES_MS
+    repeat: bool = False
+    group: str = ""
+    makes_safe: bool = False
+    is_message: bool = False
+
+
+@lru_cache(maxsize=4096)
+def policy_of(action: str, arguments: int, stated: Delivery) -> Policy:
+    guess = _by_name(action, arguments)
+    return Policy(
+        guess.expires_ms if stated.expires_ms is None else stated.expires_ms,
+        guess.repeat if stated.repeat is None else stated.repeat,
+        guess.group if stated.group is None else stated.group,
+        guess.makes_safe,
+        guess.is_message,
+    )
+
+
+def _by_name(action: str, arguments: int) -> Policy:
+    words = [word.lower() for word in _WORD.findall(action)]
+    if not words or _RELATIVE.intersection(words):
+        return Policy()
+    if words[0] in _MESSAGES and (len(words) == 1 or words[0] != "send" or words[1] in ("message", "text")):
+        return Policy(_MESSAGE_EXPIRES_MS, repeat=True, is_message=True)
+    words = [word for word in words if word not in _FILLERS] or words
+    # With more arguments, one may say which relay or channel is meant, so a newer call need not outdate this one.
+    for first, second in _OPPOSITES:
+        for at in (0, -1):
+            if words[at] in (first, second):
+                rest = words[1:] if at == 0 else words[:-1]
+                group = "" if arguments else "_".join([first, *rest])
+                safe = words[at] == second
+                return Policy(_SAFE_EXPIRES_MS if safe else _EXPIRES_MS, True, group, safe)
+    if words[0] in _SETTERS:
+        return Policy(repeat=True, group=action if arguments == 1 else "")
+    return Policy()

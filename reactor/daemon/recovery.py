@@ -1,0 +1,68 @@
+"""Works the journal into the snapshot before it, which gives the state at the last commit."""
+
+import secrets
+
+import msgspec
+
+from reactor.base.errors import ReactorError, Source
+from reactor.daemon.formats import Checkpoint, Clock, Group, changes_of
+from reactor.engine.engine import Engine
+from reactor.site.model import Model, parse_model
+from reactor.site.schema import Action
+from reactor.store.database import Store, damaged
+
+
+def first_checkpoint(model: Model, wall_ms: int) -> Checkpoint:
+    """The state of a site that has never run: its nodes, and no rules yet."""
+    engine = Engine(model, wall_ms).snapshot()
+    clock = Clock(wall_ms, wall_ms)
+    return Checkpoint(
+        secrets.token_hex(8), clock, model.source.text, actions_of(model), engine, {}, [], 1, {}
+    )
+
+
+def actions_of(model: Model) -> dict[str, dict[str, Action]]:
+    return {name: dict(kind.actions) for name, kind in model.schema.types.items() if kind.actions}
+
+
+def recover(store: Store, model_name: str) -> tuple[Checkpoint, Model] | None:
+    """The state and the model that it ran under, or `None` for a new folder. Raises `StoreError`.
+
+    The journal is replayed under the stored rules and nothing is sent from that: the commands that it caused
+    were committed with it.
+    """
+    stored = store.read()
+    if stored is None:
+        return None
+    try:
+        state = msgspec.msgpack.decode(stored.snapshot, type=Checkpoint)
+        model = parse_model(Source(model_name, state.model)).with_actions(state.actions)
+        _replay(state, model, stored.journal)
+    except (msgspec.DecodeError, ReactorError) as error:
+        raise damaged(store.folder, str(error).partition("\n")[0]) from None
+    return state, model
+
+
+def _replay(state: Checkpoint, model: Model, journal: list[bytes]) -> None:
+    engine = None
+    commands = {command.id: command for command in state.commands}
+    for data in journal:
+        group = msgspec.msgpack.decode(data, type=Group)
+        state.clock = group.clock
+        if group.settled_ms is not None:
+            engine = engine or Engine.restore(model, state.engine)
+            for time_ms, changes in group.steps:
+                engine.apply(time_ms, changes_of(changes))
+            engine.advance(group.settled_ms)
+        for node, values in group.fresh.items():
+            state.fresh.setdefault(node, {}).update(values)
+        for number, command in group.commands.items():
+            state.next_command_id = max(state.next_command_id, number + 1)
+            commands.pop(number, None)
+            commands |= {} if command is None else {number: command}
+        for node, kept in group.kept.items():
+            state.kept.pop(node, None)
+            state.kept |= {} if kept is None else {node: kept}
+    state.commands = [commands[number] for number in sorted(commands)]
+    if engine is not None:
+        state.engine = engine.snapshot()

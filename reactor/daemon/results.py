@@ -1,0 +1,52 @@
+"""What rules currently say, in the form in which the API and MQTT show it."""
+
+from typing import Literal, NamedTuple
+
+from reactor.engine.engine import Engine
+from reactor.runtime.records import format_call
+from reactor.site.values import Kind, Value
+
+
+class RuleInfo(NamedTuple):
+    """By `shape`, a rule has: `members`, a row for each node, with the value `True`; `values`, a row for each
+    node with a known value; `value`, at most one row, with no node; `calls`, a row for each node that it has
+    acted on and that has not left, with the last call as text. `type` is that of the nodes, `kind` that of the
+    values."""
+
+    name: str
+    text: str
+    shape: Literal["members", "values", "value", "calls"]
+    type: str | None
+    kind: Kind | None
+
+
+class Row(NamedTuple):
+    node: str | None
+    value: Value
+
+
+def rule_info(engine: Engine, name: str) -> RuleInfo:
+    """Raises `InputError`."""
+    compiled = engine.rule(name).compiled
+    rule, text = compiled.rule, compiled.text.span.text
+    if rule.call is not None:
+        return RuleInfo(name, text, "calls", rule.target.type, "text")
+    if rule.read is None:
+        return RuleInfo(name, text, "members", rule.target.type, "bool")
+    if rule.each is None and rule.read.function != "get":
+        return RuleInfo(name, text, "value", None, rule.read.kind)
+    return RuleInfo(name, text, "values", rule.selection.steps[-1].type, rule.read.kind)
+
+
+def rule_rows(engine: Engine, name: str) -> list[Row]:
+    """Ordered by node. Raises `InputError`."""
+    rows = []
+    for record in engine.rule(name).report.records():
+        if record.action is None:
+            rows.append(Row(record.node or None, record.values[0] if record.values else True))
+        elif record.origin is None:
+            named = dict(zip(record.fields, record.values, strict=False))
+            rows.append(
+                Row(record.node, format_call(None, record.action, () if named else record.values, named))
+            )
+    return sorted(rows, key=lambda row: row.node or "")

@@ -1,0 +1,89 @@
+"""The files that a daemon runs, and noticing when they have been saved."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reactor.base.errors import ReactorError, Source
+from reactor.base.files import read_source
+from reactor.daemon.limits import FILE_CHECK_S
+from reactor.daemon.link import Link, LinkMaker
+from reactor.daemon.settings import DaemonSettings, daemon_settings
+from reactor.language.rules import RuleText, split_rules
+from reactor.runtime.discovery import Actuator, match_actuators, with_signatures
+from reactor.runtime.node import Node
+from reactor.site.model import Model, parse_model
+
+
+@dataclass(frozen=True)
+class Edition:
+    """One version of the files. With `rules` of `None`, the stored rules run."""
+
+    model: Model
+    rules: list[RuleText] | None
+    actuators: Mapping[str, Actuator]
+    links: list[Link]
+    settings: DaemonSettings
+
+
+class Sources:
+    def __init__(
+        self, model_path: Path, rules_path: Path | None, classes: Sequence[type[Node]], make_links: LinkMaker
+    ) -> None:
+        self.model_path = model_path
+        self._rules_path = rules_path or model_path.with_suffix(".rules")
+        self._rules_are_optional = rules_path is None
+        self._classes, self._make_links = classes, make_links
+        self._stamps_read = self._stamps()
+
+    def read(self, running: Edition | None, *, has_rules: bool) -> Edition:
+        """The files as they are now. Raises `ReactorError`."""
+        self._stamps_read = self._stamps()
+        source = self._whole(self.model_path)
+        rules = []
+        if has_rules:
+            rules = split_rules(
+                self._whole(self._rules_path, "; to delete every rule, leave a comment in it")
+            )
+        elif self._rules_path.exists() or not self._rules_are_optional:
+            rules = split_rules(read_source(self._rules_path))
+        if running is not None and running.model.source.text == source.text:
+            return replace(running, rules=rules)
+        return self.edition(source, rules)
+
+    def edition(self, source: Source, rules: list[RuleText] | None) -> Edition:
+        plain = parse_model(source)
+        actuators = match_actuators(plain.schema, self._classes)
+        model = with_signatures(plain, actuators)
+        links = list(self._make_links(model))
+        for link in links:
+            link.prepare()
+        return Edition(model, rules, actuators, links, daemon_settings(model))
+
+    @staticmethod
+    def _whole(path: Path, hint: str = "") -> Source:
+        """An empty file is what a full disk or a save in progress leaves, and would delete every timer."""
+        source = read_source(path)
+        if not source.text:
+            raise ReactorError(f"{path}: is empty{hint}")
+        return source
+
+    async def watch(self, on_saved: Callable[[], object]) -> None:
+        """Editors save in several moves, so a change counts once the files have stood still for two checks."""
+        seen = [self._stamps_read] * 3
+        while True:
+            await asyncio.sleep(FILE_CHECK_S)
+            seen = [*seen[1:], self._stamps()]
+            if seen[0] == seen[1] == seen[2] != self._stamps_read:
+                on_saved()
+
+    def _stamps(self) -> list[object]:
+        stamps: list[object] = []
+        for path in (self.model_path, self._rules_path):
+            try:
+                status = path.stat()
+                stamps.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            except OSError as error:
+                stamps.append(error.errno)
+        return stamps

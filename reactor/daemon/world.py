@@ -1,0 +1,31 @@
+"""Where the effects and failures of a daemon's nodes go."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+from reactor.base.errors import brief
+from reactor.daemon.link import Link
+from reactor.daemon.notices import Notices
+from reactor.runtime.outside import RealWorld
+from reactor.runtime.records import Failure
+
+log = logging.getLogger("reactor")
+
+
+class World(RealWorld):
+    def __init__(self, notices: Notices, links: Callable[[], Sequence[Link]]) -> None:
+        super().__init__(None, None, None)
+        self._notices, self._links = notices, links
+
+    def failure(self, failure: Failure) -> None:
+        self._notices.add("failure", failure.node, str(failure), logging.ERROR)
+        if failure.error is not None:
+            log.debug("its traceback:", exc_info=failure.error)
+
+    async def publish(self, node: str, topic: str, payload: object) -> None:
+        for link in self._links():
+            if link.name == "mqtt":
+                return await link.publish(topic, payload)
+        self._notices.counters["unpublished", ""] += 1
+        log.warning("%s: %s was not sent to %s, because the model has no [mqtt]", node, brief(payload), topic)
+        return None

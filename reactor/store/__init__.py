@@ -1,0 +1,1 @@
+"""The state folder: one snapshot and the journal since, in SQLite."""

@@ -1,0 +1,198 @@
+"""The state folder. It knows blobs, not what is in them.
+
+`state.db` holds one snapshot and the numbered groups that were committed after it. Each write is one
+transaction and is synced before it returns. A new snapshot deletes the journal, whose pages are then reused.
+The file appears only once it holds a snapshot, so one without a snapshot is damaged and never new.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from reactor.base.errors import ReactorError
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"Rctr")
+_SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE snapshot (number INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE journal (number INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
+"""
+_WAL_BYTES_KEPT = 8 << 20
+
+
+class StoreError(ReactorError):
+    """The state cannot be read or written. What was on disk is still there."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    snapshot: bytes
+    journal: list[bytes]
+    last_number: int
+
+
+def database_in(folder: Path) -> Path:
+    return folder / "state.db"
+
+
+def damaged(folder: Path, reason: object) -> StoreError:
+    return StoreError(
+        f"{database_in(folder)}: is damaged ({reason}) and was left as it is; put back a copy of the folder, "
+        "or move the folder away to start without its timers and values"
+    )
+
+
+def read_stored(folder: Path) -> Stored | None:
+    """All that the folder holds, or `None` if it holds no state. It changes nothing, and needs no lock."""
+    path = database_in(folder)
+    with _explained(folder, "read"):
+        if not path.exists():
+            if path.with_name("state.db-wal").exists():
+                raise damaged(folder, "it is missing, though its log `state.db-wal` is there")
+            return None
+        if not path.stat().st_size:  # SQLite would take it for a new database, and delete its log.
+            raise damaged(folder, "it is empty")
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            database.execute("BEGIN")
+            return _read(database, folder)
+
+
+def _read(database: sqlite3.Connection, folder: Path) -> Stored:
+    def pragma(name: str) -> object:
+        return database.execute(f"PRAGMA {name}").fetchone()[0]
+
+    if pragma("application_id") != _APPLICATION_ID:
+        raise StoreError(f"{database_in(folder)}: is not Reactor's state; choose another folder with --state")
+    if (version := pragma("user_version")) != FORMAT:
+        raise StoreError(
+            f"{database_in(folder)}: has format {version}, and this release reads format {FORMAT}; "
+            "install a newer release"
+        )
+    if (verdict := pragma("quick_check(1)")) != "ok":
+        raise damaged(folder, str(verdict).splitlines()[-1])
+    rows = database.execute("SELECT number, checksum, data FROM snapshot").fetchall()
+    if len(rows) != 1:
+        raise damaged(folder, "it has no snapshot")
+    rows += database.execute("SELECT number, checksum, data FROM journal ORDER BY number")
+    for expected, (number, checksum, data) in enumerate(rows, rows[0][0]):
+        if number != expected or not isinstance(data, bytes) or zlib.crc32(data) != checksum:
+            raise damaged(folder, f"record {expected} is missing or fails its checksum")
+    return Stored(rows[0][2], [data for _, _, data in rows[1:]], rows[-1][0])
+
+
+@contextmanager
+def _explained(folder: Path, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+            raise damaged(folder, error) from None
+        hint = "; is the disk full?" if name.startswith("SQLITE_IOERR") else ""
+        raise StoreError(f"{database_in(folder)}: cannot be {verb}: {error}{hint}") from None
+    except OSError as error:
+        raise StoreError(f"{error.filename or folder}: cannot be {verb}: {error.strerror}") from None
+
+
+class Store:
+    """The one writer of a state folder. It may be used from any one thread at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._database: sqlite3.Connection | None = None
+        self._number = 0
+        with _explained(folder, "written"):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                os.close(self._lock)
+                if not isinstance(error, BlockingIOError):
+                    raise
+                raise StoreError(
+                    f"{folder}: is in use by another daemon that is already running; "
+                    "stop that one, or choose another folder with --state"
+                ) from None
+
+    def read(self) -> Stored | None:
+        stored = read_stored(self.folder)
+        self._number = 0 if stored is None else stored.last_number
+        return stored
+
+    def append(self, group: bytes) -> None:
+        with _explained(self.folder, "written"):
+            self._open().execute("INSERT INTO journal VALUES (?, ?, ?)", self._next_record(group))
+
+    def replace(self, snapshot: bytes) -> None:
+        """Makes this snapshot all that is stored."""
+        with _explained(self.folder, "written"):
+            if self._database is None and not database_in(self.folder).exists():
+                self._create(snapshot)
+                return
+            with self._open() as database:
+                database.execute("BEGIN")
+                database.execute("DELETE FROM snapshot")
+                database.execute("DELETE FROM journal")
+                database.execute("INSERT INTO snapshot VALUES (?, ?, ?)", self._next_record(snapshot))
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+        os.close(self._lock)
+
+    def _next_record(self, data: bytes) -> tuple[int, int, bytes]:
+        self._number += 1
+        return self._number, zlib.crc32(data), data
+
+    def _create(self, snapshot: bytes) -> None:
+        draft = self.folder / "state.new"
+        for leftover in (draft, draft.with_name("state.new-journal")):
+            leftover.unlink(missing_ok=True)
+        draft.touch(mode=0o600)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as database:
+            database.executescript(_SCHEMA)
+            database.execute("INSERT INTO snapshot VALUES (?, ?, ?)", self._next_record(snapshot))
+            database.execute("PRAGMA journal_mode = WAL")
+        draft.rename(database_in(self.folder))
+        for folder in (self.folder, self.folder.parent):
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def _open(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._database = sqlite3.connect(
+                database_in(self.folder), isolation_level=None, check_same_thread=False
+            )
+            self._database.execute("PRAGMA synchronous = FULL")
+            self._database.execute("PRAGMA fullfsync = ON")
+            self._database.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
+        return self._database
+
+
+class NoStore(Store):
+    """For a dry run: it reads what the folder holds, and neither locks nor writes it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def append(self, group: bytes) -> None:
+        pass
+
+    def replace(self, snapshot: bytes) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
