@@ -61,6 +61,7 @@ class Comparison:
         self.evaluator = Evaluator(case.types, case.nodes, START_MS, case.tick_ms)
         self.scenario = ["model site.toml"]
         self.fired = []
+        self.had_problems = False
         self.offered = self.discarded = 0
         self._reworded = set()
         self._written_down = self._compared = 0
@@ -220,9 +221,10 @@ class Comparison:
                     f"but the engine gave:\n{_listing(actual[at:])}"
                 )
 
-        problems_ms = {output.time_ms for output in outputs if output.kind == "problem"}
-        _check("the times of problems", set(evaluator.problems_ms), problems_ms)
-        evaluator.problems_ms.clear()
+        problems = {(each.time_ms, each.rule, each.node) for each in outputs if each.kind == "problem"}
+        _check("the problems", evaluator.problems, problems)
+        self.had_problems |= bool(problems)
+        evaluator.problems.clear()
         _check("the rules", list(rules), engine.rule_names)
         _check("the time", evaluator.now_ms, engine.now_ms)
         _check("the nodes", set(evaluator.world.nodes), set(engine.site.nodes))

@@ -11,13 +11,16 @@ MAX_FOLLOW_UPS = 32
 
 
 class Evaluator:
-    """`reports` and `problems_ms` grow as it runs, and `happened` gathers the kinds of thing that it met."""
+    """`reports` and `problems` grow as it runs, and `happened` gathers the kinds of thing that it met.
+
+    A problem is its time, its rule and, if it is about one, its node. Its wording is the engine's own.
+    """
 
     def __init__(self, types, nodes, now_ms, tick_ms):
         self.now_ms = now_ms
         self.tick_ms = tick_ms
         self.reports = []
-        self.problems_ms = []
+        self.problems = set()
         self.happened = set()
         self.reporters = []
         self.world = World(types, self.seen)
@@ -44,13 +47,14 @@ class Evaluator:
         """Rules that are loaded already go on as they were."""
         old = {reporter.rule: reporter for reporter in self.reporters}
         self.reporters = [old.pop(rule, None) or Reporter(rule) for rule in rules]
-        if any(reporter.owes_else() for reporter in old.values()):
-            self._problem("an `else` owed by a dropped rule")
+        for rule, reporter in old.items():
+            if reporter.owes_else():
+                self._problem("an `else` owed by a dropped rule", rule.name)
         self.apply([])
 
     def apply(self, changes):
         """One step and its follow-ups."""
-        follow_ups = 0
+        follow_ups, cut = 0, False
         while True:
             written = self.world.apply(changes)
             reports = [
@@ -59,12 +63,17 @@ class Evaluator:
                 for report in reporter.step(self.world, self.now_ms, written)
             ]
             reports.sort(key=lambda report: not report.is_else)
-            self.reports += reports
+            for report in reports:
+                if report.kind == "problem":
+                    self._problem(report.value, report.rule, report.node)
+                else:
+                    self.reports.append(report)
 
             sets = [report for report in reports if report.action == "set"]
             if sets and follow_ups >= MAX_FOLLOW_UPS:
-                self._problem("a `set` loop")
-                sets = []
+                if not cut:
+                    self._problem("a `set` loop", sets[0].rule)
+                sets, cut = [], True
             pressed = [node for node, attribute in written if attribute == EVENT]
             if not sets and not pressed:
                 return
@@ -81,10 +90,10 @@ class Evaluator:
             if values[link] in [node.name for node in self.world.of_type(link)]:
                 self.seen("a `set` of a link", True)
             else:
-                self._problem("a `set` link to a missing node")
+                self._problem("a `set` link to a missing node", call.rule, call.node)
                 del values[link]
         return Change("write", call.node, values)
 
-    def _problem(self, what):
+    def _problem(self, what, rule, node=None):
         self.happened.add(what)
-        self.problems_ms.append(self.now_ms)
+        self.problems.add((self.now_ms, rule, node))

@@ -154,6 +154,10 @@ class Reporter:
                     if known:
                         moment.seen("`$` of a removed node", origin and origin.removed)
                         yield self._call(moment, rule.otherwise, origin, node, args)
+                    else:
+                        yield self._report(
+                            moment, "problem", node, value="an `else` with an unknown argument"
+                        )
 
         call = rule.call
         feeds_itself = own_attributes(call) & set(call.fields)

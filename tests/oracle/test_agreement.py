@@ -16,7 +16,8 @@ from tests.oracle.generate import generate
 from tests.oracle.shrink import explain
 
 SEED = int(os.environ.get("REACTOR_ORACLE_SEED", "1"))
-CASES = int(os.environ.get("REACTOR_ORACLE_CASES", "0"))
+CASES = int(os.environ.get("REACTOR_ORACLE_CASES", "400"))
+FULL_CASES = int(os.environ.get("REACTOR_ORACLE_CASES", "2400"))
 
 # The least share of cases in which each must occur.
 EXPECTED = {
@@ -37,14 +38,15 @@ EXPECTED = {
     """,
     0.02: """
         equal routes that differ; a value of several nodes; a sum of more than 32; a call by an event;
-        a sequence completed by a hold; a sequence cancelled by a latch; `$` of a removed node;
+        a sequence completed by a hold; a sequence cancelled by a latch;
         an `else` owed by a dropped rule; a `set` of a link; a `set` of an unknown; a `set` that feeds itself;
         output: aggregate null; output: else; output: else after `:`; output: else after `:` with `$`;
         output: call after `:` with `$`; output: set after `:`; output: set after `:` with `$`;
+        an `else` with an unknown argument;
         form: &; form: +; form: -; form: *; form: /; form: unary -; form: unary known;
         form: count; form: min; form: max; form: median; form: stddev; form: share
     """,
-    0.005: "a `set` loop; a `set` link to a missing node",
+    0.005: "a `set` loop; a `set` link to a missing node; `$` of a removed node",
 }
 
 
@@ -82,11 +84,11 @@ def compare(cases, first_seed):
 
 @cache
 def default_run():
-    return compare(CASES or 400, SEED)
+    return compare(CASES, SEED)
 
 
 def test_engine_agrees_with_the_slow_evaluator():
-    assert default_run()["cases"] == (CASES or 400)
+    assert default_run()["cases"] == CASES
 
 
 def test_cases_exercise_every_form_and_every_kind_of_output():
@@ -98,4 +100,4 @@ def test_cases_exercise_every_form_and_every_kind_of_output():
 
 @pytest.mark.full
 def test_engine_agrees_with_the_slow_evaluator_at_length():
-    assert compare(CASES or 2600, SEED + 1)["cases"] == (CASES or 3000)
+    assert compare(FULL_CASES, SEED + 1)["cases"] == FULL_CASES

@@ -29,8 +29,8 @@ def test_cases_pass_as_scenarios(tmp_path, capsys):
     ran = 0
     for case in cases_with_fixed_rules():
         comparison = Comparison(case).run()
-        # A scenario fails on a problem, such as a `set` loop.
-        if not comparison.evaluator.happened & {"a `set` loop", "a `set` link to a missing node"}:
+        # The evaluator does not know how problems are worded, so it cannot list them.
+        if not comparison.had_problems:
             status = run_scenario(tmp_path, model_text(case), "\n".join(comparison.scenario))
             assert status == 0, capsys.readouterr().out
             if (ran := ran + 1) == 15:
