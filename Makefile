@@ -4,7 +4,10 @@ DEV := .venv/bin
 DEMO := .venv-demo/bin
 CONFORMANCE := ../shared/conformance/core
 
-.PHONY: demo test test-all lint bench pins clean
+.PHONY: run demo test test-all lint bench pins clean
+
+run: .venv-demo/ready
+	@exec $(DEMO)/reactor demo --live
 
 demo: .venv-demo/ready
 	@$(DEMO)/reactor demo
@@ -13,7 +16,7 @@ test: .venv/ready
 	$(if $(wildcard $(CONFORMANCE)),$(DEV)/reactor test $(CONFORMANCE))
 	$(DEV)/pytest -q -m "not full"
 
-# What `make test` leaves out: long generated runs, and installing the built package elsewhere.
+# What `make test` leaves out: real servers, which the tests install, long runs, and installing the package.
 test-all: .venv/ready
 	$(DEV)/pytest -q -m full
 

@@ -1,5 +1,6 @@
 """Runs the manual's examples. `docs/architecture.md` says how they are written."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -39,12 +40,34 @@ def matches(expected, actual):
     return re.fullmatch(".*".join(map(re.escape, parts)), actual, re.DOTALL) is not None
 
 
-def run_console(text, folder):
+@contextlib.contextmanager
+def in_background(command, folder):
+    process = subprocess.Popen(
+        f"exec env {command}", shell=True, cwd=folder, env=ENVIRONMENT, stdin=subprocess.DEVNULL
+    )
+    try:
+        yield
+        assert process.poll() is None, f"$ {command} &"
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+@pytest.fixture
+def background():
+    with contextlib.ExitStack() as stack:
+        yield lambda command, folder: stack.enter_context(in_background(command, folder))
+
+
+def run_console(text, folder, background):
     """Returns the working folder, which a lone `cd` changes for the rest of the page."""
     for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
         command, _, expected = entry.partition("\n")
         if moved := re.fullmatch(r"cd (\S+)", command):
             folder = folder / moved[1]
+            continue
+        if command.endswith(" &"):
+            background(command.removesuffix(" &"), folder)
             continue
         result = run(command, folder)
         assert matches(expected, result.stdout), f"$ {command}\n{result.stdout}"
@@ -55,7 +78,7 @@ def run_console(text, folder):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```console" in page.read_text()], ids=lambda p: p.name
 )
-def test_examples(page, tmp_path):
+def test_examples(page, tmp_path, background):
     for name in ("models", "actuators", "scenarios"):
         shutil.copytree(ROOT / name, tmp_path / name)
     folder = tmp_path
@@ -64,7 +87,7 @@ def test_examples(page, tmp_path):
             (tmp_path / title).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / title).write_text(text)
         elif language == "console":
-            folder = run_console(text, folder)
+            folder = run_console(text, folder, background)
         elif language == "python":
             result = run([sys.executable, "-c", text], folder)
             assert result.returncode == 0, result.stdout

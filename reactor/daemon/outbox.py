@@ -254,8 +254,12 @@ class Outbox:
         await asyncio.wait([job.reply])
         if job.failure is None:
             return (_Outcome.SENT if job.reply.result() else _Outcome.SKIPPED), ""
-        hopeless = job.failure.kind == "loop" or isinstance(job.failure.error, Undeliverable)
-        return (_Outcome.HOPELESS if hopeless else _Outcome.MAY_HAVE_LEFT), f"it {job.failure.message}"
+        error, reason = job.failure.error, f"it {job.failure.message}"
+        if job.failure.kind == "loop" or isinstance(error, Undeliverable):
+            return _Outcome.HOPELESS, reason
+        # The method may have done something else before its `publish` found the link down.
+        only_waits = isinstance(error, NotSent) and pending.policy.repeat
+        return (_Outcome.NOT_SENT if only_waits else _Outcome.MAY_HAVE_LEFT), reason
 
     # Records
 

@@ -1,6 +1,6 @@
 """What nodes have chosen to keep across restarts: values, and timers on the engine's clock.
 
-A timer stays on record until its `on_timer` has ended, so one that a stop or a crash cuts short rings again.
+A timer stays on record until its `on_timer` has succeeded: it may be all that switches a heater off.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from msgspec import Struct
 from reactor.base.errors import InputError, brief
 from reactor.base.limits import MAX_DURATION_DAYS
 from reactor.runtime.jobs import Job
-from reactor.runtime.limits import MAX_SAVED_BYTES, MAX_TIMERS
+from reactor.runtime.limits import FIRST_BACK_OFF_S, MAX_BACK_OFF_S, MAX_SAVED_BYTES, MAX_TIMERS
 from reactor.runtime.node import Node
 from reactor.site.values import check_name, parse_duration
 
@@ -100,12 +100,12 @@ class Memory:
             del self.kept[node]
         self.on_change(node)
 
-    def _arm(self, node: str, name: str) -> None:
+    def _arm(self, node: str, name: str, pause_s: float = 0) -> None:
         core = self._core
         if self._armed and (node, name) not in self._alarms:
-            delay_s = max(0, self.kept[node].timers[name] - core.now_ms()) / 1000
+            delay_s = max(pause_s, (self.kept[node].timers[name] - core.now_ms()) / 1000)
             self._alarms[node, name] = core.loop.call_later(
-                delay_s, self._ring, node, name, context=core.context.copy()
+                delay_s, self._ring, node, name, pause_s, context=core.context.copy()
             )
 
     def _silence(self, node: str, name: str) -> None:
@@ -113,20 +113,22 @@ class Memory:
         if isinstance(alarm, asyncio.TimerHandle):
             alarm.cancel()
 
-    def _ring(self, node: str, name: str) -> None:
+    def _ring(self, node: str, name: str, pause_s: float) -> None:
         # While it waits its turn, an action ahead of it may cancel the timer or set it anew.
         job: Job = self._core.actor(node).job_for_timer(name, lambda: self._alarms.get((node, name)) is job)
         self._alarms[node, name] = job
         job.reply = self._core.loop.create_future()
-        job.reply.add_done_callback(partial(self._rung, node, name, job))
+        job.reply.add_done_callback(partial(self._rung, node, name, pause_s, job))
         self._core.post(job)
 
-    def _rung(self, node: str, name: str, job: Job, _: object) -> None:
+    def _rung(self, node: str, name: str, pause_s: float, job: Job, _: object) -> None:
         if self._alarms.get((node, name)) is job:
             del self._alarms[node, name]
-            if job.failure is None or self._armed:
+            if job.failure is None:
                 del self.kept[node].timers[name]
                 self._changed(node)
+            else:
+                self._arm(node, name, min(2 * pause_s or FIRST_BACK_OFF_S, MAX_BACK_OFF_S))
 
 
 def _duration_ms(after: object) -> int:

@@ -1,0 +1,261 @@
+"""Order, retries, expiry, uncertainty and flapping."""
+
+import asyncio
+
+import pytest
+
+from reactor import Node, action
+from reactor.daemon.link import Undeliverable
+from reactor.daemon.policy import policy_of
+from reactor.site.schema import Delivery
+from reactor.store.database import Store
+from tests.daemon.rig import until
+
+HEAT = "heat = room{temp < 18}/heater.on() else off()"
+TELL = "tell = mobile.send(hall.note)"
+PYTHON_ONLY = {"make_links": lambda model: []}
+
+
+@pytest.fixture(autouse=True)
+def more_actions(rig):
+    actions = 'off = {}, toggle = {}, brief = { expires = "10s", repeat = true }, dim'
+    rig.model.write_text(rig.model.read_text().replace("off = {}, dim", actions))
+
+
+async def test_nothing_is_sent_before_it_is_on_disk(rig, monkeypatch):
+    append, sent_at_each_commit = Store.append, []
+
+    def spy(self, data):
+        sent_at_each_commit.append(list(rig.wire.attempts))
+        append(self, data)
+
+    async with rig.running(HEAT):
+        monkeypatch.setattr(Store, "append", spy)
+        await rig.write("hall", temp=10)
+        await rig.idle()
+    assert sent_at_each_commit[:2] == [[], ["radiator.on()"]]
+
+
+async def test_commands_keep_their_order_and_a_slow_node_holds_up_no_other(rig):
+    async with rig.running(f"{HEAT}\n{TELL}"):
+        rig.wire.faults = [slow := asyncio.Event()]
+        for temp in (10, 20, 10):
+            await rig.write("hall", temp=temp)
+        await rig.write("hall", note="hi")
+        await until(lambda: rig.wire.sent)
+        slow.set()
+        await rig.idle()
+    assert rig.wire.sent == ["mobile.send('hi')", "radiator.on()", "radiator.off()", "radiator.on()"]
+
+
+async def test_retries_back_off(rig, clocks):
+    async with rig.running(HEAT):
+        rig.wire.faults = [OSError("no")] * 6
+        await rig.write("hall", temp=10)
+        await until(lambda: rig.notices("command"))
+        counts = []
+        for _ in range(9):
+            await clocks.elapse(4 / 60)
+            counts.append(len(rig.wire.attempts))
+        await clocks.elapse(1)
+        await rig.idle()
+    # The pauses are 0.5s, 1s, 2s, 4s, 8s and 16s.
+    assert (counts[:4], counts[7], rig.wire.sent) == ([2, 3, 4, 5], 6, ["radiator.on()"])
+
+
+async def test_after_an_outage_only_the_last_switch_is_sent_and_every_message(rig):
+    async with rig.running(f"{HEAT}\n{TELL}"):
+        rig.wire.connected = False
+        for temp, note in ((10, "a"), (20, "b"), (10, "c"), (20, "d")):
+            await rig.write("hall", temp=temp, note=note)
+        rig.wire.reconnect()
+        await rig.idle()
+    assert [call for call in rig.wire.sent if "radiator" in call] == ["radiator.off()"]
+    assert [call[-3] for call in rig.wire.sent if "mobile" in call] == ["a", "b", "c", "d"]
+
+
+async def test_an_old_on_is_not_sent_but_an_old_off_is(rig, clocks):
+    async with rig.running(f"{HEAT}\ndark = study{{!motion}}/light.off()"):
+        rig.wire.connected = False
+        await rig.write("hall", temp=10)
+        await rig.write("study", motion=False)
+    clocks.jump(60)
+    rig.wire.connected = True
+    async with rig.running():
+        await rig.idle()
+        assert rig.notices("command") == ["expired: radiator.on() was not sent within 5min"]
+    assert rig.wire.sent == ["desk.off()"]
+
+
+async def test_a_command_expires_on_time_while_it_waits(rig, clocks):
+    async with rig.running("r = hall{motion}/light.brief()"):
+        rig.wire.connected = False
+        await rig.write("hall", motion=True)
+        await until(lambda: rig.notices("command"))
+        await clocks.elapse(11 / 60)
+        await rig.idle()
+        assert (
+            rig.notices("command")[-1]
+            == "expired: lamp.brief() was not sent within 10s: wire is not connected"
+        )
+
+
+async def test_a_command_of_unknown_age_is_not_sent(rig, clocks):
+    async with rig.running(HEAT):
+        rig.wire.connected = False
+        await rig.write("hall", temp=10)
+    clocks.jump(-600)
+    rig.wire.connected = True
+    async with rig.running():
+        await rig.idle()
+        assert "its age is unknown" in rig.notices("command")[0]
+    assert rig.wire.sent == []
+
+
+@pytest.mark.parametrize(
+    ("call", "attempts", "notice"), [("on", 2, None), ("toggle", 1, "uncertain: lamp.toggle()")]
+)
+async def test_a_crash_in_mid_send_repeats_only_what_is_safe(rig, call, attempts, notice):
+    async with rig.running(f"r = hall{{motion}}/light.{call}()", crash=True) as daemon:
+        rig.wire.faults = [hung := asyncio.Event()]
+        await rig.write("hall", motion=True)
+        await until(lambda: rig.wire.attempts)
+        daemon._core.loop.call_later(0.1, hung.set)
+    async with rig.running():
+        await rig.idle()
+        assert [message[:24] for message in rig.notices("command")] == ([notice] if notice else [])
+    assert len(rig.wire.attempts) == attempts
+
+
+async def test_a_toggle_that_certainly_never_left_is_sent_after_a_crash(rig):
+    async with rig.running("r = hall{motion}/light.toggle()", crash=True):
+        rig.wire.connected = False
+        await rig.write("hall", motion=True)
+    rig.wire.connected = True
+    async with rig.running():
+        await rig.idle()
+    assert rig.wire.sent == ["lamp.toggle()"]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "fate"),
+    [("toggle", OSError("reset"), "uncertain"), ("on", Undeliverable("no"), "failed")],
+)
+async def test_what_must_not_be_retried(rig, call, error, fate):
+    async with rig.running(f"r = hall{{motion}}/light.{call}()"):
+        rig.wire.faults = [error]
+        await rig.write("hall", motion=True)
+        await rig.idle()
+        assert rig.notices("command")[0].startswith(fate)
+    assert len(rig.wire.attempts) == 1
+
+
+async def test_a_waiting_on_gives_way_to_the_off_of_the_resuming_step(rig):
+    async with rig.running(HEAT, crash=True):
+        rig.wire.connected = False
+        await rig.write("hall", temp=10)
+    rig.wire.connected, rig.wire.syncs, rig.wire.hub = True, False, None
+    async with rig.running(wait=False) as daemon:
+        (await until(lambda: rig.wire.hub)).report("topic", {"hall": {"temp": 25}})
+        rig.wire.hub.synced()
+        await daemon.running()
+        await rig.idle()
+    assert rig.wire.sent == ["radiator.off()"]
+
+
+async def test_a_broken_method_does_not_hold_up_the_off_behind_it(rig):
+    ran = []
+
+    class Light(Node):
+        @action
+        async def dim(self, level):
+            raise ValueError("a bug")
+
+        @action
+        async def off(self):
+            ran.append("off")
+
+    async with rig.running("r = hall{motion}/light.dim(5) else off()", actuators=[Light], **PYTHON_ONLY):
+        await rig.write("hall", motion=True)
+        await rig.write("hall", motion=False)
+        await rig.idle()
+        assert "a newer command goes first" in rig.notices("command")[-1]
+    assert ran == ["off"]
+
+
+async def test_a_retry_does_not_land_after_a_call_from_python(rig, clocks):
+    ran = []
+
+    class Heater(Node):
+        @action
+        async def on(self):
+            ran.append("on")
+            raise OSError("no")
+
+        @action
+        async def off(self):
+            ran.append("off")
+
+    async with rig.running(HEAT, actuators=[Heater], **PYTHON_ONLY) as daemon:
+        await rig.write("hall", temp=10)
+        await until(lambda: rig.notices("command"))
+        await daemon._core.reactor["radiator"].off()
+        await clocks.elapse(1)
+        await rig.idle()
+    assert ran[-1] == "off"
+
+
+async def test_a_flapping_rule_is_paused_on_the_safe_side_and_catches_up(rig, clocks):
+    async with rig.running(f"{HEAT}\n{TELL}") as daemon:
+        for turn in range(101):
+            await rig.write("hall", temp=10 + 10 * (turn % 2), note=str(turn % 2))
+        await rig.idle()
+        switched = [call for call in rig.wire.sent if "radiator" in call]
+        assert (len(switched), switched[-1], daemon.paused) == (32, "radiator.off()", {"radiator": ["heat"]})
+        assert "`heat`" in rig.notices("flapping")[0]
+        assert len(rig.wire.sent) - len(switched) == 101
+        await clocks.elapse(10)
+        await rig.idle()
+        assert (rig.wire.sent[-1], daemon.paused) == ("radiator.on()", {})
+
+
+async def test_busy_but_ordinary_use_is_not_flapping(rig, clocks):
+    async with rig.running(f"{HEAT}\nfollow = lamp.dim(hall.lux)") as daemon:
+        for turn in range(100):
+            await rig.write("hall", temp=10 + 10 * (turn % 2))
+            await clocks.elapse(3 / 60)
+        for lux in range(100):
+            await rig.write("hall", lux=lux)
+        await rig.idle()
+        assert (len(rig.wire.sent), daemon.paused) == (200, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "repeat", "group", "expires_min"),
+    [
+        ("on", 0, True, "on", 5),
+        ("turn_off", 0, True, "on", 1440),
+        ("fanOff", 0, True, "on_fan", 1440),
+        ("open", 1, True, "", 5),
+        ("lock", 0, True, "unlock", 1440),
+        ("set_temperature", 1, True, "set_temperature", 5),
+        ("set_relay", 2, True, "", 5),
+        ("alert", 2, True, "", 1440),
+        ("toggle", 0, False, "", 5),
+        ("dim_up", 0, False, "", 5),
+        ("send_ir", 1, False, "", 5),
+        ("feed", 0, False, "", 5),
+    ],
+)
+def test_what_a_name_implies(name, arguments, repeat, group, expires_min):
+    policy = policy_of(name, arguments, Delivery())
+    assert (policy.repeat, policy.group, policy.expires_ms) == (repeat, group, expires_min * 60_000)
+
+
+async def test_a_method_and_the_model_can_say_otherwise(rig):
+    class Light(Node):
+        @action(repeat=False, group="")
+        async def brief(self): ...
+
+    async with rig.running("", actuators=[Light]) as daemon:
+        assert daemon.site.schema.types["light"].actions["brief"].delivery == Delivery(10_000, False, "")
