@@ -6,11 +6,13 @@ import logging
 import signal
 from pathlib import Path
 
-from reactor.base.errors import ReactorError
+from reactor.base.errors import InputError, ReactorError
 from reactor.base.secrets import redact
 from reactor.cli.logs import start_logging
 from reactor.daemon.daemon import Daemon
 from reactor.links.registry import make_links
+from reactor.web.address import ANY_FREE_PORT, DEFAULT, Address, parse_address
+from reactor.web.service import listen_for, served
 
 log = logging.getLogger("reactor")
 
@@ -26,12 +28,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="where state is kept (default: the model's name with .state)",
     )
     add(
+        "--http",
+        type=address_argument,
+        metavar="HOST:PORT",
+        help=f"where the API listens; port 0 picks a free one (default: {DEFAULT}, or a free port in a dry run)",
+    )
+    add(
         "--dry-run",
         action="store_true",
         help="send nothing, run no Python actuator, and leave the state as it is",
     )
     add("--log-format", choices=("text", "json"), help="default: text on a terminal, otherwise json")
     add("--log-level", choices=("debug", "info", "warning", "error"), default="info", help="default: info")
+
+
+def address_argument(text: str) -> Address:
+    try:
+        return parse_address(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def run(args: argparse.Namespace) -> int:
@@ -45,16 +60,30 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _run(args: argparse.Namespace) -> None:
-    loop, asked_to_stop = asyncio.get_running_loop(), asyncio.Event()
-    # Set before the slow part, so that an early signal neither kills the process nor is lost.
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, asked_to_stop.set)
-    loop.add_signal_handler(signal.SIGHUP, lambda: None)
+    signals = Signals()
+    if not args.site.name:
+        raise ReactorError(f"{args.site}: is a folder; name the model file, such as models/home.toml")
     state = args.state or args.site.with_suffix(".state")
-    async with Daemon.open(
-        args.site, state, rules=args.rules, make_links=make_links, dry_run=args.dry_run
-    ) as daemon:
-        loop.add_signal_handler(signal.SIGHUP, daemon.reload)
-        stopping = asyncio.create_task(asked_to_stop.wait())
+    # On the usual port, a dry run would acknowledge readings that are meant for the real daemon.
+    address = args.http or (ANY_FREE_PORT if args.dry_run else DEFAULT)
+    with listen_for(address, None if args.dry_run else state) as listener:
+        opening = Daemon.open(args.site, state, rules=args.rules, make_links=make_links, dry_run=args.dry_run)
+        async with served(opening, listener) as service:
+            await signals.rule(service.daemon)
+
+
+class Signals:
+    """Made before the slow part of starting, so that an early signal neither kills the process nor is lost."""
+
+    def __init__(self) -> None:
+        self._loop, self._asked_to_stop = asyncio.get_running_loop(), asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            self._loop.add_signal_handler(number, self._asked_to_stop.set)
+        self._loop.add_signal_handler(signal.SIGHUP, lambda: None)
+
+    async def rule(self, daemon: Daemon) -> None:
+        """Reloads the daemon on SIGHUP, and returns when it is to stop."""
+        self._loop.add_signal_handler(signal.SIGHUP, daemon.reload)
+        stopping = asyncio.create_task(self._asked_to_stop.wait())
         stopping.add_done_callback(lambda _: daemon.stop())
         await daemon.until_stopped()

@@ -1,0 +1,134 @@
+"""Reads the JSON of requests. Each shape is decoded in one typed pass, so nothing nested is ever built."""
+
+import codecs
+import re
+from datetime import datetime
+from typing import Any, TypeAlias, TypeVar
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from reactor.base.errors import InputError, brief
+from reactor.site.changes import Add, Write
+from reactor.web import limits
+from reactor.web.shapes import Refusal
+
+T = TypeVar("T")
+_Scalar: TypeAlias = float | bool | str | None
+
+
+class _Reading(Struct, forbid_unknown_fields=True, gc=False):
+    node: str
+    values: dict[str, _Scalar]
+    time: float | str | None = None
+
+
+class _NewNode(Struct, forbid_unknown_fields=True, gc=False):
+    node: str
+    type: str
+    values: dict[str, _Scalar] = {}
+
+
+class _Query(Struct, forbid_unknown_fields=True):
+    query: str
+
+
+class _Unread(Struct):
+    values: dict[str, Raw] = {}
+
+
+_READINGS = Decoder(list[_Reading])
+_NODES: Decoder[_NewNode | list[_NewNode]] = Decoder(_NewNode | list[_NewNode])
+_QUERY = Decoder(_Query)
+_SCALAR: Decoder[_Scalar] = Decoder(_Scalar)
+_PLACE = re.compile(r"(.*) - at `\$(?:\[([0-9]+)\])?(?:\.(\w+)(\[\.\.\.\])?)?`", re.DOTALL)
+_SURELY_MILLISECONDS = 1e11  # As seconds, this is past the year 5000.
+
+
+def readings(body: bytes, now_ms: int, zone: ZoneInfo) -> list[tuple[Write]]:
+    """One step for each element. Raises `Refusal`."""
+    elements = _decode(_READINGS, body, '[{"node": "pm1", "values": {"power": 5}}]')
+    _check_count(elements)
+    latest_s = now_ms / 1000 + limits.MAX_AHEAD_S
+    for index, element in enumerate(elements):
+        if element.time is not None:
+            try:
+                _check_time(element.time, latest_s, zone)
+            except InputError as error:
+                raise Refusal(422, f"{brief(element.node)}: {error}", element=index) from None
+    return [(Write(element.node, element.values),) for element in elements]
+
+
+def additions(body: bytes) -> list[Add]:
+    """Raises `Refusal`."""
+    found = _decode(_NODES, body, '{"node": "pm9", "type": "powermeter", "values": {"room": "hall"}}')
+    elements = found if isinstance(found, list) else [found]
+    _check_count(elements)
+    return [Add(element.node, element.type, element.values) for element in elements]
+
+
+def query(body: bytes) -> str:
+    """Raises `Refusal`."""
+    return _decode(_QUERY, body, '{"query": "room{temp > 25}"}').query
+
+
+def _check_count(elements: list[Any]) -> None:
+    if len(elements) > limits.MAX_ELEMENTS:
+        raise Refusal(413, f"{len(elements):,} elements are more than the limit of {limits.MAX_ELEMENTS:,}")
+
+
+def _check_time(time: float | str, latest_s: float, zone: ZoneInfo) -> None:
+    if isinstance(time, float):
+        seconds = time / 1000 if time >= _SURELY_MILLISECONDS else time
+    else:
+        try:
+            moment = datetime.fromisoformat(time)
+            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+        except (ValueError, OverflowError):
+            raise InputError(
+                f"`time` must be ISO 8601, such as 2026-03-01T12:00:00Z, or a Unix time, not {brief(time)}"
+            ) from None
+    if seconds > latest_s:
+        raise InputError(f"the `time` {brief(time)} is in the future; check the sender's clock")
+    if seconds < 0:
+        raise InputError(f"the `time` {brief(time)} is before 1970; check the sender's clock")
+
+
+def _decode(decoder: Decoder[T], body: bytes, example: str) -> T:
+    body = body.removeprefix(codecs.BOM_UTF8)
+    try:
+        return decoder.decode(body)
+    except msgspec.ValidationError as error:
+        raise _misshapen(str(error), body, example) from None
+    except msgspec.DecodeError as error:
+        cause = str(error) if body.strip() else "it is empty"
+        raise Refusal(400, f"the body is not JSON ({cause}); send the likes of {example}") from None
+    except UnicodeDecodeError:
+        raise Refusal(400, "the body is not UTF-8 text") from None
+
+
+def _misshapen(message: str, body: bytes, example: str) -> Refusal:
+    place = _PLACE.fullmatch(message)
+    cause, number, field, is_a_value = place.groups() if place else (message, None, None, None)
+    index = None if number is None else int(number)
+    cause = cause[0].lower() + cause[1:200]
+    if is_a_value:
+        subject = _bad_value(body, index)
+        return Refusal(422, f"{subject} must be a number, text, true, false or null: {cause}", element=index)
+    subject = f"`{field}`: " if field else ""
+    return Refusal(422, f"{subject}{cause}; send the likes of {example}", element=index)
+
+
+def _bad_value(body: bytes, index: int | None) -> str:
+    """The decoder does not say under which key it stopped, so this looks again."""
+    subject = "a value"
+    try:
+        element = Raw(body) if index is None else msgspec.json.decode(body, type=list[Raw])[index]
+        for key, raw in msgspec.json.decode(element, type=_Unread).values.items():
+            subject = f"the value of {brief(key)}"
+            _SCALAR.decode(raw)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return subject
+    return "a value"

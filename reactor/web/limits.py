@@ -1,0 +1,26 @@
+"""The limits of the HTTP API. `docs/http.md` states them."""
+
+MAX_BODY_BYTES = 4 << 20
+MAX_HEAD_BYTES = 64 << 10
+MAX_ELEMENTS = 10_000
+MAX_AHEAD_S = 300
+"""How far in the future a reading's `time` may lie, since no two clocks agree."""
+MAX_LISTED_NODES = 10_000
+
+MAX_CONNECTIONS = 512
+MAX_STREAMS = 64
+LARGE_BODY_BYTES = 64 << 10
+MAX_LARGE_BODIES = 8
+
+HEAD_S = 10.0
+BODY_S = 30.0
+IDLE_S = 75.0
+STALL_S = 15.0
+READY_S = 30.0
+KEEP_ALIVE_S = 10.0
+LINGER_S = 5.0
+"""How long the rest of a refused body is thrown away, so that its sender gets to read the answer."""
+GOODBYE_S = 1.0
+
+MAX_ERROR_CHARS = 4000
+MAX_LABELS = 100

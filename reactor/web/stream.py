@@ -1,0 +1,82 @@
+"""Sends the changes of one query as server-sent events.
+
+A client that reads slowly stops the writer, which stops the gatherer, which lets the watch's own backlog fill
+until the daemon drops it. So nothing here is unbounded, and nothing here is waited for.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+import msgspec
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from reactor.base.errors import ReactorError
+from reactor.daemon.daemon import Daemon
+from reactor.runtime.watch import Watch, WatchOverflow
+from reactor.web import limits, shapes
+
+_CHUNK_BYTES = 64 << 10
+_HEADERS = {**shapes.HEADERS, "x-accel-buffering": "no", "connection": "close"}
+
+
+class Stream(Response):
+    media_type = "text/event-stream"
+
+    def __init__(self, daemon: Daemon, watch: Watch, on_end: Callable[[], None]) -> None:
+        self.init_headers(_HEADERS)
+        self._daemon, self._watch, self._on_end = daemon, watch, on_end
+        self._pending = bytearray(b": watching\n\n")
+        self._filled, self._taken = asyncio.Event(), asyncio.Event()
+        self._complete = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            async with self._watch, asyncio.TaskGroup() as group:
+                await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+                tasks = [group.create_task(self._gather(scope)), group.create_task(self._write(send))]
+                while (await receive())[
+                    "type"
+                ] != "http.disconnect":  # Also said once the answer is complete.
+                    pass
+                for task in tasks:
+                    task.cancel()
+        finally:
+            self._on_end()
+
+    async def _gather(self, scope: Scope) -> None:
+        daemon, reason = self._daemon, "the daemon has stopped"
+        zone, time_ms, time = daemon.site.schema.timezone, None, ""
+        try:
+            async for change in self._watch:
+                if change.time_ms != time_ms:
+                    time_ms, time = change.time_ms, shapes.moment(daemon.wall_ms(change.time_ms), zone)
+                value = True if change.kind == "enter" else shapes.plain(change.value)
+                data = {"time": time, "kind": change.kind, "node": change.name, "value": value}
+                self._pending += b"data: %b\n\n" % msgspec.json.encode(data)
+                self._filled.set()
+                if len(self._pending) >= _CHUNK_BYTES:
+                    self._taken.clear()
+                    await self._taken.wait()
+        except ReactorError as error:
+            reason = shapes.sayable(str(error))
+            if isinstance(error, WatchOverflow):
+                daemon.notices.counters["dropped_clients", "behind"] += 1
+                daemon.notices.add("refused", f"http {scope['client'][0]}", reason)
+        self._pending += b"event: end\ndata: %b\n\n" % msgspec.json.encode({"error": reason})
+        self._complete = True
+        self._filled.set()
+
+    async def _write(self, send: Send) -> None:
+        more = True
+        while more:
+            if not self._pending:
+                self._filled.clear()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(limits.KEEP_ALIVE_S):
+                        await self._filled.wait()
+            chunk, more = bytes(self._pending) or b": alive\n\n", not self._complete
+            self._pending.clear()
+            self._taken.set()
+            await send({"type": "http.response.body", "body": chunk, "more_body": more})
