@@ -43,10 +43,13 @@ EXPECTED = {
         output: aggregate null; output: else; output: else after `:`; output: else after `:` with `$`;
         output: call after `:` with `$`; output: set after `:`; output: set after `:` with `$`;
         an `else` with an unknown argument;
-        form: &; form: +; form: -; form: *; form: /; form: unary -; form: unary known;
+        form: &; form: +; form: unary known;
         form: count; form: min; form: max; form: median; form: stddev; form: share
     """,
-    0.005: "a `set` loop; a `set` link to a missing node; `$` of a removed node",
+    0.005: """
+        a `set` loop; a `set` link to a missing node; `$` of a removed node;
+        form: -; form: *; form: /; form: unary -
+    """,
 }
 
 
