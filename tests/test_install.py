@@ -34,7 +34,15 @@ def git_url(folder):
 def test_demo_and_starter_folder_work(requirement, tmp_path):
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
     programs, site = tmp_path / "env/bin", tmp_path / "mysite"
-    run(programs / "pip", "install", "-c", ROOT / "constraints.txt", requirement(tmp_path), "pytest", cwd=tmp_path)
+    run(
+        programs / "pip",
+        "install",
+        "-c",
+        ROOT / "constraints.txt",
+        requirement(tmp_path),
+        "pytest",
+        cwd=tmp_path,
+    )
     assert "pm3.cut()" in run(programs / "reactor", "demo", cwd=tmp_path)
     run(programs / "reactor", "init", site, cwd=tmp_path)
     assert "No mistakes" in run(programs / "reactor", "check", "models/home.toml", cwd=site)

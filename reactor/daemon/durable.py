@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from reactor.base.errors import InputError, LoadError, ReactorError
+from reactor.base.errors import InputError, ReactorError
 from reactor.daemon import limits
 from reactor.daemon.committer import Committer, Stopped
 from reactor.daemon.flapping import Flapping
@@ -194,48 +194,21 @@ class DurableCore(Core):
     def switch_to(self, edition: Edition) -> None:
         """Goes on under edited files. Raises `ReactorError`, changing nothing."""
         rules, former = edition.rules or [], self.edition
-        now_ms = self.catch_up()
-        if edition.model is former.model:
-            self.load(rules)
-            self.edition = edition
-        else:
-            engine = self._revived(edition, rules, now_ms)
-            self.edition, self.actuators = edition, {} if self.dry_run else edition.actuators
-            self._move_into(engine)
-            self._take_step(engine.resume, now_ms, ())
-            self.start_drivers()
+        self.catch_up()
+        self.edition = edition  # The calls of the reloading step already go by the new bindings.
+        try:
+            if edition.model is former.model:
+                self.load(rules)
+            else:
+                self.switch_model(
+                    former.model, edition.model, {} if self.dry_run else edition.actuators, rules
+                )
+        except ReactorError:
+            self.edition = former
+            raise
         for node in list(self.flapping.pauses):
             self.flapping.lift(node)
         self._rules_changed()
-
-    def _revived(self, edition: Edition, rules: list[RuleText], now_ms: int) -> Engine:
-        """A watch that the new model breaks is ended; it must not stand in the way of a reload."""
-        data, watched = self.engine.snapshot(), {rule.span.source: rule for rule, _ in self._watches.values()}
-        broken: dict[str, str] = {}
-        while True:
-            try:
-                engine = Engine.revive(
-                    edition.model, data, [*rules, *watched.values()], self.edition.model, now_ms
-                )
-                break
-            except LoadError as error:
-                if own := [mistake for mistake in error.mistakes if mistake.span.source not in watched]:
-                    raise LoadError(own) from None
-                for source, mistake in {each.span.source: each for each in error.mistakes}.items():
-                    broken[str(watched.pop(source).name)] = mistake.message
-        for name, message in broken.items():
-            self._watches.pop(name)[1].fail(ReactorError(f"the model was reloaded, and now {message}"))
-        return engine
-
-    def _move_into(self, engine: Engine) -> None:
-        former = self.engine.site
-        for name in former.nodes:
-            if engine.site.type_of(name) != former.type_of(name):
-                self._retire(self.actor(name), former.attributes(name) | former.parents(name))
-        self._clear_alarm()
-        self._adopt(engine)
-        for actor in self._actors.values():
-            actor.kind = engine.site.schema.types[actor.kind.name]
 
     def _retire(self, actor: Actor, last_values: dict[str, Value]) -> None:
         super()._retire(actor, last_values)

@@ -136,7 +136,7 @@ class Engine:
         compiled = rulebook.compile(rule)
         name, call = compiled.rule.name, compiled.rule.call
         if name in rulebook.rules:
-            raise name_taken(compiled.rule, rulebook.rules[name].compiled.rule)
+            raise name_taken(name, compiled.rule.span, rulebook.rules[name].compiled.rule.span)
         if len(rulebook.rules) >= MAX_RULES:
             raise too_many_rules(rule)
         if call is not None and not actions:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from reactor.base.errors import LoadError, Mistake, mistake_at
+from reactor.base.errors import LoadError, Mistake, Span, mistake_at
 from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_RULES
 from reactor.engine import calls, carry, fold, pairs, plan, reports, temporal
 from reactor.engine.network import Network
@@ -17,7 +17,7 @@ from reactor.engine.planner import plan_rule
 from reactor.language import syntax
 from reactor.language.canonical import canonical_query
 from reactor.language.checker import check_rule
-from reactor.language.parser import parse_rule
+from reactor.language.parser import parse_rule, rule_name
 from reactor.language.rules import RuleText
 from reactor.site.routes import Router
 
@@ -86,20 +86,21 @@ class Rulebook:
         """Raises `LoadError` with the mistakes of all the rules."""
         if len(texts) > MAX_RULES:
             raise too_many_rules(texts[MAX_RULES])
-        compiled: dict[str, Compiled] = {}
+        compiled: list[Compiled] = []
+        first_named: dict[str, Span] = {}
         mistakes: list[Mistake] = []
         for text in texts:
+            if (named := rule_name(text)) and (first := first_named.setdefault(*named)) is not named[1]:
+                mistakes += name_taken(*named, first).mistakes
             try:
-                rule = (one := self.compile(text, earlier)).rule
-                if (first := compiled.setdefault(rule.name, one)) is not one:
-                    raise name_taken(rule, first.rule)
+                compiled.append(self.compile(text, earlier))
             except LoadError as error:
                 mistakes += error.mistakes
-                if len(mistakes) > MAX_MISTAKES_SHOWN:
-                    break
+            if len(mistakes) > MAX_MISTAKES_SHOWN:
+                break
         if mistakes:
             raise LoadError(mistakes)
-        return list(compiled.values())
+        return compiled
 
     def start(self, compiled: Compiled, past: Callable[[str], Hashable]) -> Running:
         """Starts a rule, in place of any of that name. Operators with equal `past(key)` share a history."""
@@ -147,9 +148,10 @@ class Rulebook:
                 operator.cleanup.close()
 
 
-def name_taken(rule: syntax.Rule, first: syntax.Rule) -> LoadError:
-    where = f"{first.span.source.name}:{first.span.line}"
-    return mistake_at(rule.span, f"there is already a rule named `{rule.name}`, at {where}; rename one")
+def name_taken(name: str, span: Span, first: Span) -> LoadError:
+    return mistake_at(
+        span, f"there is already a rule named `{name}`, at {first.source.name}:{first.line}; rename one"
+    )
 
 
 def too_many_rules(extra: RuleText) -> LoadError:

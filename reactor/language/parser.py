@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 
 from reactor.base.errors import InputError, LoadError, Span, closest, mistake_at
 from reactor.base.limits import MAX_NESTING, MAX_PATH_STEPS, MAX_RULE_CHARS
@@ -26,6 +27,17 @@ def parse_rule(text: RuleText) -> syntax.Rule:
             f"this rule is longer than the limit of {MAX_RULE_CHARS:,} characters; split it with `set`",
         )
     return _Parser(span).rule(text.name)
+
+
+def rule_name(text: RuleText) -> tuple[str, Span] | None:
+    """The name and where it stands, whatever is wrong with the rest."""
+    if text.name is not None:
+        return text.name, Span(text.span.source, text.span.start, text.span.start)
+    try:
+        first, *rest = islice(tokenize(text.span), 2)
+    except LoadError:
+        return None
+    return (str(first.value), first.span) if first.kind == "name" and rest[0].kind == "=" else None
 
 
 class _Parser:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from reactor.base.errors import InputError, ReactorError, Source, Span
+from reactor.base.errors import InputError, LoadError, ReactorError, Source, Span
 from reactor.engine.engine import Engine
 from reactor.engine.outputs import Output
 from reactor.language.rules import RuleText
@@ -33,6 +33,7 @@ from reactor.runtime.records import Failure
 from reactor.runtime.watch import Change as Report
 from reactor.runtime.watch import Feed, Watch
 from reactor.site.changes import Add, Change, Remove, Write
+from reactor.site.model import Model
 from reactor.site.values import Value
 
 if TYPE_CHECKING:
@@ -389,11 +390,48 @@ class Core:
     def replace_engine(self, engine: Engine) -> None:
         """Goes on with a restored engine and, as a new process would, with new `Node` objects."""
         self._stop_drivers()
-        self._clear_alarm()
         for actor in self._actors.values():
             actor.forget_node()
-        self._adopt(engine)
+        self._move_into(engine)
         self._set_alarm()
+
+    def switch_model(
+        self, former: Model, model: Model, actuators: Mapping[str, Actuator], rules: Sequence[RuleText]
+    ) -> None:
+        """Goes on under an edited model, in one step. Raises `ReactorError`, changing nothing."""
+        now_ms = self.catch_up()
+        engine = self.revived(former, model, rules, now_ms)
+        self.actuators = actuators
+        self._move_into(engine)
+        self._take_step(engine.resume, now_ms, ())
+        self.start_drivers()
+
+    def revived(self, former: Model, model: Model, rules: Sequence[RuleText], now_ms: int) -> Engine:
+        """`Engine.revive` on the present state. A watch that the new model breaks is ended, not in the way."""
+        data, watched = self.engine.snapshot(), {rule.span.source: rule for rule, _ in self._watches.values()}
+        broken: dict[str, str] = {}
+        while True:
+            try:
+                engine = Engine.revive(model, data, [*rules, *watched.values()], former, now_ms)
+                break
+            except LoadError as error:
+                if own := [mistake for mistake in error.mistakes if mistake.span.source not in watched]:
+                    raise LoadError(own) from None
+                for source, mistake in {each.span.source: each for each in error.mistakes}.items():
+                    broken[str(watched.pop(source).name)] = mistake.message
+        for name, message in broken.items():
+            self._watches.pop(name)[1].fail(ReactorError(f"the model was reloaded, and now {message}"))
+        return engine
+
+    def _move_into(self, engine: Engine) -> None:
+        former = self.engine.site
+        for name in former.nodes:
+            if engine.site.type_of(name) != former.type_of(name):
+                self._retire(self.actor(name), former.attributes(name) | former.parents(name))
+        self._clear_alarm()
+        self._adopt(engine)
+        for actor in self._actors.values():
+            actor.kind = engine.site.schema.types[actor.kind.name]
 
     def resume(self, engine: Engine, changes: Sequence[Change]) -> None:
         """The resuming step after `abort`. If the changes are refused, the reactor stays down."""

@@ -25,7 +25,7 @@ from reactor.base.errors import (
     suggest,
 )
 from reactor.base.files import read_source
-from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_NODES, MAX_TYPES
+from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_NESTING, MAX_NODES, MAX_TYPES
 from reactor.site.changes import Add
 from reactor.site.faults import Faults
 from reactor.site.inputs import TOO_MANY_NODES, check_link, check_node_name, stored_value
@@ -46,6 +46,10 @@ SETTINGS = ("daemon", "mqtt", "homeassistant")
 BINDINGS = ("mqtt", "zigbee2mqtt", "tasmota", "shelly", "esphome", "homeassistant")
 
 _TOML_POSITION = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)")
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(
+    rf"(?:^|[{{,\[])[ \t]*+((?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{MAX_NESTING}}})", re.MULTILINE
+)
 _NODE_LINE = re.compile(r"^(?:\[nodes\.[^.\n]+\.|[^#=\n]+=[ \t]*\{)", re.MULTILINE)
 
 
@@ -90,6 +94,10 @@ def parse_model(source: Source) -> Model:
 
 def _decode(source: Source) -> dict[str, Any]:
     text = source.text
+    # The parser's time and memory grow with the square of the number of parts in a key.
+    if deep := _DEEP_KEY.search(text):
+        message = f"this key is nested deeper than the limit of {MAX_NESTING} levels"
+        raise mistake_at(Span(source, deep.start(1), deep.start(1) + 1), message)
     # Parsing millions of nodes only to refuse them would take a minute.
     if text.count("\n") > MAX_NODES:
         lines = _NODE_LINE.finditer(text, max(0, text.find("[nodes"), text.rfind("[types")))

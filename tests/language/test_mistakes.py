@@ -104,6 +104,11 @@ def test_all_mistakes_of_all_rules_come_at_once():
     ]  # fmt: skip
 
 
+def test_a_name_used_twice_is_found_beside_other_mistakes():
+    found = mistakes("a = room{tmep < 3}\na = light{")
+    assert [each.span.text for each in found] == ["tmep", "a", ""]
+
+
 def test_several_values_matter_only_where_the_rule_can_reach():
     assert House("r = study{door.open}\ns = room{door{open}.name = 'front'}").loaded == []
 

@@ -88,11 +88,13 @@ def test_all_mistakes_come_at_once_in_file_order():
     ("text", "message"),
     [
         ("a = " + "[" * 5000, "nested too deeply"),
+        ("a" + ".a" * 40_000 + "=1", "nested deeper than the limit"),
+        ("x = { y = 1, " + "'a' . " * 10_000 + "a = 1 }", "nested deeper than the limit"),
         ("a = " + "9" * 5000, "too many digits"),
         ("".join(f"[types.t{i}]\n" for i in range(MAX_TYPES + 1)), "at most 500 types"),
         ("[nodes.a]\n" + "x={}\n" * (MAX_NODES + 2000), "at most 2,000,000 nodes"),
     ],
-    ids=["nesting", "digits", "types", "nodes"],
+    ids=["nesting", "dotted key", "inline dotted key", "digits", "types", "nodes"],
 )
 def test_limits(text, message):
     with pytest.raises(ReactorError, match=message):
