@@ -49,7 +49,6 @@ class Daemon:
         self._running_links: dict[str, tuple[Link, Hub, asyncio.Task[None]]] = {}
         self._ended: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
         state, edition, engine = self._recover(store)
-        self._age_is_known = wall_clock_ms() >= state.clock.wall_ms - limits.CLOCK_JUMP_MS
         world = World(self.notices, lambda: self.links)
         self._core = DurableCore(
             engine, edition, state, store, world, self.notices, self._spawn, dry_run=dry_run
@@ -118,7 +117,7 @@ class Daemon:
                     for _, hub, _ in list(self._running_links.values()):
                         await hub.is_synced.wait()
             await asyncio.sleep(core.edition.settings.startup_ms / 1000)
-        core.resume_collected(age_is_known=self._age_is_known)
+        core.resume_collected()
         await core.committer.durable()
         core.resumed.set()
         log.info("running %d rules over %d nodes", len(core.rule_names), len(self.site.nodes))
@@ -261,7 +260,7 @@ class Daemon:
 
     @property
     def waiting_commands(self) -> int:
-        return len(self._core.outbox.commands)
+        return self._core.waiting_commands
 
     @property
     def paused(self) -> dict[str, list[str]]:
@@ -338,7 +337,4 @@ def _store_for(model: Path, folder: Path, *, dry_run: bool) -> Store:
 
 
 def _revived(state: Checkpoint, former: Model, edition: Edition) -> Engine:
-    downtime_ms = max(0, wall_clock_ms() - state.clock.wall_ms)
-    return Engine.revive(
-        edition.model, state.engine, edition.rules, former, state.clock.engine_ms + downtime_ms
-    )
+    return Engine.revive(edition.model, state.engine, edition.rules, former)

@@ -75,7 +75,12 @@ class DurableCore(Core):
         self.resumed = asyncio.Event()
         self.memory.kept = {node: kept for node, kept in state.kept.items() if node in engine.site.nodes}
         self.memory.on_change = self._kept_changed
-        self.committed_clock = state.clock
+        downtime_ms = wall_clock_ms() - state.clock.wall_ms
+        self._origin_ms = state.clock.engine_ms + max(0, downtime_ms)
+        self.committed_clock = self.clock()
+        # Judged now, since the first commit will store the new clock.
+        self._recovered = self.outbox.recovered(age_is_known=downtime_ms > -limits.CLOCK_JUMP_MS)
+        self._withheld: dict[str, Pending] = {}
         self._store = store
         self._steps: list[tuple[int, list[StoredChange]]] = []
         self._outputs: list[Output] = []
@@ -138,12 +143,13 @@ class DurableCore(Core):
                 self.committer.poison(error)
             raise
 
-    def resume_collected(self, *, age_is_known: bool) -> None:
+    def resume_collected(self) -> None:
         """The resuming step, and then the presses that came meanwhile, each in a step of its own."""
         fresh, self.fresh = self.fresh, None
         assert fresh is not None
         # They are released with the commit of this step, whose calls come after them and may replace them.
-        self._hold(self.outbox.recovered(age_is_known=age_is_known))
+        self._hold(self._recovered)
+        self._recovered = []
         writes = fresh.writes(self.engine.site)
         self._take_step(lambda now_ms: self.engine.resume(now_ms, writes), self.now_ms(), ())
         self._rules_changed()
@@ -213,6 +219,7 @@ class DurableCore(Core):
     def _retire(self, actor: Actor, last_values: dict[str, Value]) -> None:
         super()._retire(actor, last_values)
         self.flapping.forget(actor.name)
+        self._drop_withheld(actor.name)
 
     # Outputs
 
@@ -241,13 +248,24 @@ class DurableCore(Core):
         if not self.closed:
             self._command(replace(call, time_ms=self.now_ms()), None)
 
+    def _drop_withheld(self, node: str) -> None:
+        if node in self._withheld:
+            self.outbox.withdraw(self._withheld.pop(node))
+
     def _command(self, call: Output, trail: Trail | None) -> None:
-        actor = self.actor(str(call.node))
-        admitted = self.flapping.admits(call, policy_for(actor, call), self.edition.settings)
-        bound = actor.actuator is not None and call.action in actor.actuator.signatures
+        actor, settings = self.actor(str(call.node)), self.edition.settings
+        policy = policy_for(actor, call)
+        admitted = self.flapping.admits(call, policy, settings)
+        has_method = actor.actuator is not None and call.action in actor.actuator.signatures
+        can_send = not self.dry_run and (has_method or self.link_for(actor, call.action) is not None)
+        if not policy.is_message:
+            self._drop_withheld(actor.name)
         if not admitted:
             self.notices.counters["commands", "withheld"] += 1
-        elif not self.dry_run and (bound or self.link_for(actor, call.action)):
+            if can_send and self.flapping.pauses[actor.name].withheld is call:
+                # Stored, so that a restart, which ends the pause, sends it.
+                self._withheld[actor.name] = self.outbox.issue(call, actor, None, settings.flap_pause_ms)
+        elif can_send:
             self._hold([self.outbox.issue(call, actor, trail)])
         else:
             fate = "dry run" if self.dry_run else "bound to nothing"
@@ -257,6 +275,10 @@ class DurableCore(Core):
     def _hold(self, commands: list[Pending]) -> None:
         for pending in commands:
             self.committer.after_commit(partial(self.outbox.release, pending))
+
+    @property
+    def waiting_commands(self) -> int:
+        return len(self.outbox.commands) - len(self._withheld)
 
     def link_for(self, actor: Actor, action: str) -> Link | None:
         return next(

@@ -79,13 +79,19 @@ class Outbox:
 
     # Coming in
 
-    def issue(self, call: Output, actor: Actor, trail: Trail | None) -> Pending:
-        """Stores a command with the step in progress. After the commit it must be passed to `release`."""
+    def issue(self, call: Output, actor: Actor, trail: Trail | None, extra_ms: int = 0) -> Pending:
+        """Stores a command with the step in progress. It leaves once it is passed to `release`, or after a restart."""
         policy = policy_for(actor, call)
-        command = Command.of(call, self.next_id, policy.expires_ms)
+        command = Command.of(call, self.next_id, policy.expires_ms + extra_ms)
         self.next_id += 1
         self.commands[command.id] = self.changed[command.id] = command
         return Pending(command, policy, actor, trail)
+
+    def withdraw(self, pending: Pending) -> None:
+        """Takes back a command that was never released."""
+        del self.commands[pending.command.id]
+        self.changed[pending.command.id] = None
+        self._core.committer.touch()
 
     def recovered(self, *, age_is_known: bool) -> list[Pending]:
         """Of the commands that the last run left, those that may still be sent."""
@@ -152,6 +158,8 @@ class Outbox:
             while lane.waiting:
                 if not await self._see_through(lane, lane.waiting[0]):
                     return
+                # Or a crash could bring this command back after the next one has left.
+                await self._core.committer.durable()
                 lane.groups[lane.waiting.popleft().policy.group] -= 1
             del self._lanes[node]
 
@@ -221,6 +229,8 @@ class Outbox:
         if not pending.policy.repeat:
             self._mark(command, begun=True)
             await core.committer.durable()
+            if self._has_expired(command):
+                return _Outcome.SKIPPED, ""
         outcome, reason = await (self._call(pending) if link is None else self._send(link, pending))
         if outcome is not _Outcome.SKIPPED:
             pending.calls_run = pending.actor.calls_run

@@ -208,7 +208,7 @@ class PairCalls(_Caller):
             self._left_port.wake(row)
             if record.origin_type != self._origin_type:
                 self._before_edit[row] = call
-        elif (origin := self._origin_table.rows.get(record.origin)) is not None:
+        elif (origin := self.network.row_named(self._origin_table, record.origin)) is not None:
             self._last[origin, row] = call
             self._port.wake((origin, row))
 

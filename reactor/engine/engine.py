@@ -185,8 +185,10 @@ class Engine:
         `rules` replace the saved ones, and `former` is the model of the snapshot if `model` is an edit of it.
         """
         saved = snapshot.decode(data)
-        nodes = revival.nodes(saved, model, former)
-        engine = cls(replace(model, nodes=nodes), saved.now_ms if now_ms is None else now_ms)
+        nodes, deleted = revival.nodes(saved, model, former)
+        engine = cls(replace(model, nodes=tuple(nodes)), saved.now_ms if now_ms is None else now_ms)
+        for node in deleted:
+            engine._network.add_departed(node)
         texts = [revival.text_of(rule) for rule in saved.rules] if rules is None else rules
         compiled = engine._rulebook.compile_all(texts, revival.earlier(saved, model, former))
         revival.start_rules(saved, engine._rulebook, compiled)

@@ -63,6 +63,7 @@ class Network:
         self._pressed: list[tuple[Slot, int]] = []
         self._in_follow_up: list[tuple[Port, Hashable]] = []
         self._removed: list[tuple[Table, int]] = []
+        self._departed: dict[tuple[Table, str], int] = {}
 
     def new_port(self, run: Callable[[Any], None]) -> Port:
         return Port(next(self._ranks), run, self.queue)
@@ -105,6 +106,19 @@ class Network:
         if readers.by_name:
             readers.notify_by_name(row)
         return self.settle()
+
+    def add_departed(self, node: Add) -> None:
+        """A node that is gone already. Rules that had selected it see it leave in the next step."""
+        table = self.site.tables[node.type]
+        row = table.insert(node.node)
+        for key, column in table.values.items():
+            column[row] = node.values[key]  # type: ignore[assignment]
+        table.retire(row)
+        self._removed.append((table, row))
+        self._departed[table, node.node] = row
+
+    def row_named(self, table: Table, name: str) -> int | None:
+        return self._departed.get((table, name), table.rows.get(name))
 
     def begin_follow_up(self) -> None:
         self.needs_follow_up = False
@@ -183,3 +197,4 @@ class Network:
                 column.pop(row, None)
             table.release(row)
         self._removed.clear()
+        self._departed.clear()

@@ -44,7 +44,7 @@ class Report(Operator):
     def adopt(self, records: list[Record]) -> None:
         """Takes over from an earlier report of this rule, passing over records that mean nothing here."""
         for record in records:
-            if (row := self._table.rows.get(record.node)) is not None:
+            if (row := self.network.row_named(self._table, record.node)) is not None:
                 self._adopt(row, record)
 
     def _adopt(self, row: int, record: Record) -> None:

@@ -20,14 +20,15 @@ from reactor.site.model import Model
 from reactor.site.tree import Site
 
 
-def nodes(snapshot: Snapshot, model: Model, former: Model | None) -> tuple[Add, ...]:
+def nodes(snapshot: Snapshot, model: Model, former: Model | None) -> tuple[list[Add], list[Add]]:
+    """The nodes to go on with, and those that an edit has deleted."""
     saved = [
         Add(name, type_name, {key: column[index] for key, column in table.columns.items()})
         for type_name, table in snapshot.tables.items()
         for index, name in enumerate(table.names)
     ]
     checked = [node for node in check_input(Site((former or model).schema), saved) if isinstance(node, Add)]
-    return tuple(checked if former is None else merge_nodes(former, model, checked))
+    return (checked, []) if former is None else merge_nodes(former, model, checked)
 
 
 def earlier(snapshot: Snapshot, model: Model, former: Model | None) -> Earlier:

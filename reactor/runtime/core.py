@@ -79,6 +79,8 @@ class Core:
         """Why new jobs are dropped, in the last stage of closing and while down."""
         self._origin_ms, self._origin_s = engine.now_ms, loop.time()
         self._actors: dict[str, Actor] = {}
+        self._retired: dict[str, Actor] = {}
+        """The actors of removed nodes, until the step that reports their leaving is dispatched."""
         self._drivers: dict[str, Driver] = {}
         self._watches: dict[str, tuple[RuleText, Feed]] = {}
         self._watch_numbers = itertools.count(1)
@@ -209,11 +211,12 @@ class Core:
             if isinstance(change, Add):
                 self._start_driver(change.node)
         trail = trail_after(current_job.get()) if outputs or self._noted else None
-        self._dispatch(outputs, trail, {name: actor for name, (actor, _) in leaving.items()})
+        removed, self._retired = self._retired, {}
+        self._dispatch(outputs, trail, removed)
 
     def _retire(self, actor: Actor, last_values: dict[str, Value]) -> None:
         actor.last_values = last_values
-        del self._actors[actor.name]
+        self._retired[actor.name] = self._actors.pop(actor.name)
         self.memory.forget(actor.name)
         if actor.name in self._drivers:
             self._drivers[actor.name].stop()

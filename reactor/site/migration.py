@@ -14,17 +14,24 @@ from reactor.site.schema import NodeType
 from reactor.site.values import a
 
 
-def merge_nodes(former: Model, model: Model, running: Iterable[Add]) -> list[Add]:
-    """The nodes of the site under `model`. `running` gives every attribute and link of each present node."""
+def merge_nodes(former: Model, model: Model, running: Iterable[Add]) -> tuple[list[Add], list[Add]]:
+    """The nodes of the site under `model`, and those that the edit deletes, if their type is left.
+
+    `running` gives every attribute and link of each present node.
+    """
     before, after = ({node.node: node for node in each.nodes} for each in (former, model))
     merged: dict[str, Add] = {}
+    deleted = []
     for node in running:
+        if node.type not in model.schema.types:
+            continue
         old, new = before.get(node.node), after.get(node.node)
+        kinds = former.schema.types[node.type], model.schema.types[node.type]
+        stated = [each.values if each and each.type == node.type else {} for each in (old, new)]
         if new != old and (new is None or new.type != node.type):
-            continue  # It was deleted from the file, or the file now gives its name to another type.
-        if node.type in model.schema.types:
-            kinds = former.schema.types[node.type], model.schema.types[node.type]
-            stated = [each.values if each and each.type == node.type else {} for each in (old, new)]
+            # It was deleted from the file, or the file now gives its name to another type.
+            deleted.append(Add(node.node, node.type, _merged_values(node, *kinds, {}, {})))
+        else:
             merged[node.node] = Add(node.node, node.type, _merged_values(node, *kinds, *map(dict, stated)))
     for name, new in after.items():
         if name not in merged and before.get(name) != new:
@@ -36,7 +43,9 @@ def merge_nodes(former: Model, model: Model, running: Iterable[Add]) -> list[Add
             raise ReactorError(
                 f"{model.source.name}: {a(node.type)} was added to the site, and {error}"
             ) from None
-    return [_without_lost_parents(node, model.schema.types[node.type], merged) for node in merged.values()]
+    return [
+        _without_lost_parents(node, model.schema.types[node.type], merged) for node in merged.values()
+    ], deleted
 
 
 def _merged_values(

@@ -3,6 +3,9 @@
 `state.db` holds one snapshot and the numbered groups that were committed after it. Each write is one
 transaction and is synced before it returns. A new snapshot deletes the journal, whose pages are then reused.
 The file appears only once it holds a snapshot, so one without a snapshot is damaged and never new.
+
+SQLite takes a damaged log for one that simply ends there. So `progress` notes the number of the last record
+written. It is not synced, and so may lag, but a database that ends before it has lost something.
 """
 
 from __future__ import annotations
@@ -55,15 +58,29 @@ def read_stored(folder: Path) -> Stored | None:
     """All that the folder holds, or `None` if it holds no state. It changes nothing, and needs no lock."""
     path = database_in(folder)
     with _explained(folder, "read"):
+        reached = _progress(folder)
         if not path.exists():
-            if path.with_name("state.db-wal").exists():
-                raise damaged(folder, "it is missing, though its log `state.db-wal` is there")
+            if reached or path.with_name("state.db-wal").exists():
+                raise damaged(folder, "it is missing, though this folder has held state")
             return None
         if not path.stat().st_size:  # SQLite would take it for a new database, and delete its log.
             raise damaged(folder, "it is empty")
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
             database.execute("BEGIN")
-            return _read(database, folder)
+            stored = _read(database, folder)
+    if stored.last_number < reached:
+        raise StoreError(
+            f"{path}: is damaged or out of date, and was left as it is: it ends at record {stored.last_number}, "
+            f"and {reached} were written; put back a copy of the whole folder or, to go on from this older "
+            f"state, delete {folder / 'progress'}"
+        )
+    return stored
+
+
+def _progress(folder: Path) -> int:
+    path = folder / "progress"
+    digits = path.read_bytes()[:20] if path.exists() else b""
+    return int(digits) if digits.isdigit() else 0
 
 
 def _read(database: sqlite3.Connection, folder: Path) -> Stored:
@@ -109,6 +126,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._database: sqlite3.Connection | None = None
+        self._progress: int | None = None
         self._number = 0
         with _explained(folder, "written"):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -132,22 +150,32 @@ class Store:
     def append(self, group: bytes) -> None:
         with _explained(self.folder, "written"):
             self._open().execute("INSERT INTO journal VALUES (?, ?, ?)", self._next_record(group))
+            self._note_progress()
 
     def replace(self, snapshot: bytes) -> None:
         """Makes this snapshot all that is stored."""
         with _explained(self.folder, "written"):
             if self._database is None and not database_in(self.folder).exists():
                 self._create(snapshot)
+                self._note_progress()
                 return
             with self._open() as database:
                 database.execute("BEGIN")
                 database.execute("DELETE FROM snapshot")
                 database.execute("DELETE FROM journal")
                 database.execute("INSERT INTO snapshot VALUES (?, ?, ?)", self._next_record(snapshot))
+            self._note_progress()
+
+    def _note_progress(self) -> None:
+        if self._progress is None:
+            self._progress = os.open(self.folder / "progress", os.O_WRONLY | os.O_CREAT, 0o600)
+        os.pwrite(self._progress, b"%020d\n" % self._number, 0)
 
     def close(self) -> None:
         if self._database is not None:
             self._database.close()
+        if self._progress is not None:
+            os.close(self._progress)
         os.close(self._lock)
 
     def _next_record(self, data: bytes) -> tuple[int, int, bytes]:

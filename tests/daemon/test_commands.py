@@ -1,14 +1,17 @@
 """Order, retries, expiry, uncertainty and flapping."""
 
 import asyncio
+import threading
 
 import pytest
 
 from reactor import Node, action
-from reactor.daemon.link import Undeliverable
+from reactor.daemon.link import NotSent, Undeliverable
 from reactor.daemon.policy import policy_of
+from reactor.daemon.recovery import recover
+from reactor.site.changes import Write
 from reactor.site.schema import Delivery
-from reactor.store.database import Store
+from reactor.store.database import NoStore, Store
 from tests.daemon.rig import until
 
 HEAT = "heat = room{temp < 18}/heater.on() else off()"
@@ -46,6 +49,59 @@ async def test_commands_keep_their_order_and_a_slow_node_holds_up_no_other(rig):
         slow.set()
         await rig.idle()
     assert rig.wire.sent == ["mobile.send('hi')", "radiator.on()", "radiator.off()", "radiator.on()"]
+
+
+async def test_a_command_is_off_the_disk_before_the_next_one_leaves(rig):
+    send, stored = rig.wire.send, []
+
+    async def spy(call, type_name):
+        stored.append([command.action for command in recover(NoStore(rig.state), "site")[0].commands])
+        await send(call, type_name)
+
+    rig.wire.send = spy
+    async with rig.running(HEAT) as daemon:
+        await daemon.submit([[Write("hall", {"temp": temp})] for temp in (10, 20)], "test")
+        await rig.idle()
+    assert stored == [["on", "off"], ["off"]]
+
+
+async def test_a_command_that_expires_while_the_disk_stalls_is_not_sent(rig, clocks, monkeypatch):
+    append, commits, disk = Store.append, [], threading.Event()
+
+    def stall_at_the_second(self, data):
+        commits.append(data)
+        if len(commits) == 2:
+            disk.wait(20)
+        append(self, data)
+
+    async with rig.running("r = hall{motion}/light.toggle()"):
+        monkeypatch.setattr(Store, "append", stall_at_the_second)
+        await rig.write("hall", motion=True)
+        await until(lambda: len(commits) == 2)
+        await clocks.elapse(60)
+        disk.set()
+        await rig.idle()
+    assert rig.wire.attempts == []
+
+
+async def test_methods_wait_out_a_lost_broker_in_order(rig, clocks):
+    outages, ran = [NotSent("down")] * 3, []
+
+    class Light(Node):
+        @action
+        async def off(self):
+            if outages:
+                raise outages.pop()
+            ran.append("off")
+
+        @action
+        async def dim(self, level):
+            ran.append("dim")
+
+    async with rig.running("a = lamp.off()\nb = lamp.dim(3)", actuators=[Light], **PYTHON_ONLY) as daemon:
+        while daemon.waiting_commands:
+            await clocks.elapse(0.01)
+    assert ran == ["off", "dim"]
 
 
 async def test_retries_back_off(rig, clocks):
@@ -105,10 +161,12 @@ async def test_a_command_of_unknown_age_is_not_sent(rig, clocks):
         rig.wire.connected = False
         await rig.write("hall", temp=10)
     clocks.jump(-600)
-    rig.wire.connected = True
+    rig.wire.connected, rig.wire.syncs = True, False
+    async with rig.running(wait=False):
+        assert "its age is unknown" in rig.notices("command")[0]
+    rig.wire.syncs = True
     async with rig.running():
         await rig.idle()
-        assert "its age is unknown" in rig.notices("command")[0]
     assert rig.wire.sent == []
 
 
@@ -217,6 +275,18 @@ async def test_a_flapping_rule_is_paused_on_the_safe_side_and_catches_up(rig, cl
         await clocks.elapse(10)
         await rig.idle()
         assert (rig.wire.sent[-1], daemon.paused) == ("radiator.on()", {})
+
+
+@pytest.mark.parametrize("crash", [False, True])
+async def test_the_last_withheld_command_outlives_a_restart(rig, crash):
+    async with rig.running("follow = lamp.dim(hall.lux)", crash=crash):
+        for lux in [50, 100] * 20 + [7, 0]:
+            await rig.write("hall", lux=lux)
+        await rig.idle()
+        rig.wire.sent.clear()
+    async with rig.running():
+        await rig.idle()
+    assert rig.wire.sent == ["lamp.dim(0)"]
 
 
 async def test_busy_but_ordinary_use_is_not_flapping(rig, clocks):

@@ -94,6 +94,17 @@ async def test_a_model_edit_repeats_no_action_and_pays_an_else(rig):
     assert rig.wire.sent == ["radiator.on()", "radiator.off()"]
 
 
+async def test_a_node_edited_out_leaves_like_a_removed_one(rig):
+    async with rig.running("r = door{open}:mobile.send($.name) else send($.open)") as daemon:
+        await rig.write("back", open=True)
+        doors = await daemon.watch("door{open}")
+        edit(rig.model, 'back = { room = "hall" }', "")
+        assert daemon.reload()
+        assert [(await anext(doors)).kind for _ in range(2)] == ["enter", "leave"]
+        await rig.idle()
+    assert rig.wire.sent == ["mobile.send('back')", "mobile.send(true)"]
+
+
 async def test_renaming_a_node_that_a_rule_names_is_a_mistake(rig):
     async with rig.running("r = m1.power") as daemon:
         edit(rig.model, "m1 =", "meter1 =")

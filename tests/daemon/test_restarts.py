@@ -8,6 +8,7 @@ from reactor import InputError, Node, ReactorError, action
 from reactor.daemon import limits
 from reactor.daemon.committer import Stopped
 from reactor.daemon.daemon import Refused
+from reactor.engine.engine import Engine
 from reactor.site.changes import Add, Remove, Write
 from reactor.store.database import Store, StoreError, read_stored
 from tests.daemon.rig import until
@@ -119,6 +120,15 @@ async def test_setting_the_clock_moves_no_hold_even_across_a_restart(rig, clocks
         await clocks.elapse(29)
         assert await rig.rows("ajar") == {}
         await clocks.elapse(1)
+        assert list(await rig.rows("ajar")) == ["mobile"]
+
+
+async def test_the_time_that_recovery_takes_counts_as_downtime(rig, clocks, monkeypatch):
+    async with rig.running(AJAR):
+        await rig.write("front", open=True)
+    revive = Engine.revive
+    monkeypatch.setattr(Engine, "revive", lambda *args: (revive(*args), clocks.jump(31))[0])
+    async with rig.running():
         assert list(await rig.rows("ajar")) == ["mobile"]
 
 

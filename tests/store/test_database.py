@@ -42,6 +42,7 @@ def test_an_empty_folder_and_an_unfinished_first_start_hold_nothing(tmp_path):
     [
         ("DELETE FROM journal WHERE number = 5", "record 5 is missing"),
         ("UPDATE snapshot SET data = x'00'", "record 3 is missing or fails its checksum"),
+        ("DELETE FROM journal WHERE number = 6", "ends at record 5, and 6 were written"),
         ("DELETE FROM snapshot", "no snapshot"),
         ("DROP TABLE journal", "is damaged"),
         ("PRAGMA user_version = 2", "has format 2"),
