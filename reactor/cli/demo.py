@@ -1,10 +1,15 @@
-"""`reactor demo [--seed N]`: a generated day through the sample conference's rules and actuators."""
+"""`reactor demo [--seed N]`: a generated day through the sample conference's rules and actuators.
+
+With `--live` it is `demo_live.py` that runs.
+"""
 
 import argparse
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from reactor.base.errors import ReactorError
 from reactor.cli.demo_day import DATE, OPENS, Day, Scene
 from reactor.cli.samples import samples_root
 from reactor.engine.outputs import Output
@@ -24,9 +29,23 @@ Try next:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=1, help="another number gives another day (default: 1)")
+    live = parser.add_argument_group("in real time")
+    live.add_argument("--live", action="store_true", help="run the real daemon on a simulated building")
+    live.add_argument(
+        "--state", type=Path, metavar="DIR", help="keep its files here (default: a temporary folder)"
+    )
+    live.add_argument(
+        "--http", metavar="HOST:PORT", help="where its API listens (default: a free loopback port)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.live:
+        from reactor.cli.demo_live import run_live  # The server is slow to import, and the day needs none.
+
+        return run_live(args.state, args.http, args.seed)
+    if args.state or args.http:
+        raise ReactorError("--state and --http are for `reactor demo --live`")
     path = samples_root() / "models" / "conference.toml"
     model, rules = read_model(path), site_rules(path)
     zone = model.schema.timezone

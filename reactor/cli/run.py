@@ -69,7 +69,7 @@ async def _run(args: argparse.Namespace) -> None:
     with listen_for(address, None if args.dry_run else state) as listener:
         opening = Daemon.open(args.site, state, rules=args.rules, make_links=make_links, dry_run=args.dry_run)
         async with served(opening, listener) as service:
-            await signals.rule(service.daemon)
+            await signals.attend(service.daemon)
 
 
 class Signals:
@@ -81,9 +81,9 @@ class Signals:
             self._loop.add_signal_handler(number, self._asked_to_stop.set)
         self._loop.add_signal_handler(signal.SIGHUP, lambda: None)
 
-    async def rule(self, daemon: Daemon) -> None:
+    async def attend(self, daemon: Daemon, *, hanging_up_stops: bool = False) -> None:
         """Reloads the daemon on SIGHUP, and returns when it is to stop."""
-        self._loop.add_signal_handler(signal.SIGHUP, daemon.reload)
+        self._loop.add_signal_handler(signal.SIGHUP, daemon.stop if hanging_up_stops else daemon.reload)
         stopping = asyncio.create_task(self._asked_to_stop.wait())
         stopping.add_done_callback(lambda _: daemon.stop())
         await daemon.until_stopped()

@@ -23,7 +23,7 @@ T = TypeVar("T")
 Handler: TypeAlias = Callable[[Request], Awaitable[Response]]
 
 
-def make_app(daemon: Daemon, token: str) -> ASGIApp:
+def make_app(daemon: Daemon, tokens: Sequence[str]) -> ASGIApp:
     api = _Api(daemon)
     calls: dict[str, dict[str, Handler]] = {
         "/api/readings": {"POST": api.take_readings},
@@ -43,7 +43,7 @@ def make_app(daemon: Daemon, token: str) -> ASGIApp:
         raise Refusal(404, f"there is no such call; choose from {paths}, /healthz")
 
     routes = [Route(path, _ByMethod(handlers)) for path, handlers in calls.items()]
-    return Gate(Router(routes, redirect_slashes=False, default=not_found), daemon, token, api.answers)
+    return Gate(Router(routes, redirect_slashes=False, default=not_found), daemon, tokens, api.answers)
 
 
 class _ByMethod:
@@ -107,8 +107,7 @@ class _Api:
 
     async def show_node(self, request: Request) -> Response:
         await self._must_exist(name := request.path_params["name"])
-        site = self._daemon.site
-        return await self._once_on_disk({**shapes.node(site, name), "children": shapes.children(site, name)})
+        return await self._once_on_disk(shapes.node_in_full(self._daemon.site, name))
 
     async def list_nodes(self, request: Request) -> Response:
         site, asked = self._daemon.site, request.query_params

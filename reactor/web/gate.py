@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import hmac
 from collections import Counter
+from collections.abc import Sequence
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from reactor.base.errors import brief
+from reactor.base.secrets import redact
 from reactor.daemon.committer import Stopped
 from reactor.daemon.daemon import Daemon
 from reactor.web import limits
@@ -21,9 +22,10 @@ _CHALLENGE = {"www-authenticate": 'Bearer realm="reactor"'}
 class Gate:
     """Handlers find the whole body in `request.state.body`, and may raise `Refusal` or `Stopped`."""
 
-    def __init__(self, app: ASGIApp, daemon: Daemon, token: str, answers: Counter[int]) -> None:
-        assert token
-        self._app, self._daemon, self._token, self._answers = app, daemon, token.encode(), answers
+    def __init__(self, app: ASGIApp, daemon: Daemon, tokens: Sequence[str], answers: Counter[int]) -> None:
+        assert all(tokens) and not isinstance(tokens, str)
+        self._app, self._daemon, self._answers = app, daemon, answers
+        self._tokens = [token.encode() for token in tokens]
         self._large_bodies = asyncio.Semaphore(limits.MAX_LARGE_BODIES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,10 +51,9 @@ class Gate:
 
     def _count(self, scope: Scope, message: str) -> None:
         sender = scope["client"][0] if scope.get("client") else "unknown"
-        request = (
-            brief(f"{scope['method']} {scope['path']}") if scope["state"].get("admitted") else "a request"
-        )
-        self._daemon.notices.refuse("http", sender, f"{request.strip(chr(39))}: {message}")
+        if scope["state"].get("admitted"):  # A stranger gets no words of their own into the log.
+            message = f"{scope['method'][:10]} {redact(scope['path'])[:80]}: {message}"
+        self._daemon.notices.refuse("http", sender, message)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
@@ -75,7 +76,7 @@ class Gate:
         scheme, _, given = authorization.partition(" ")
         if scheme.lower() != "bearer":
             raise Refusal(401, "the header `Authorization: Bearer TOKEN` is missing", headers=_CHALLENGE)
-        if not hmac.compare_digest(given.strip().encode("latin-1"), self._token):
+        if not any(hmac.compare_digest(given.strip().encode("latin-1"), token) for token in self._tokens):
             raise Refusal(401, "the token is wrong", headers=_CHALLENGE)
 
     async def _wait_for_daemon(self) -> None:

@@ -43,20 +43,28 @@ def listen_for(address: Address, state: Path | None) -> socket.socket:
 
 @contextlib.asynccontextmanager
 async def served(
-    opening: contextlib.AbstractAsyncContextManager[Daemon], listener: socket.socket
+    opening: contextlib.AbstractAsyncContextManager[Daemon],
+    listener: socket.socket,
+    *,
+    always_a_file: bool = False,
 ) -> AsyncIterator[Service]:
-    """The server outlives the daemon, to acknowledge its last commit and to say 503 while it stops."""
+    """The server outlives the daemon, to acknowledge its last commit and to say 503 while it stops.
+
+    With `always_a_file`, the folder's token is made and accepted even if the environment has one too.
+    """
     address, token, token_file = address_of(listener), environment_token(), None
     async with contextlib.AsyncExitStack() as outliving, opening as daemon:
         # The daemon's tasks first run at the next `await`, so a failure up to there has caused nothing.
         folder = _stand_in(daemon.state_folder, outliving) if daemon.dry_run else daemon.state_folder
-        if token is None:
-            token, token_file = folder_token(folder), folder / TOKEN_FILE
+        tokens = [] if token is None else [token]
+        if always_a_file or token is None:
+            tokens.append(folder_token(folder))
+            token_file = folder / TOKEN_FILE
         with announced(folder, address.url):
             _report(address, token_file)
             if daemon.dry_run:
                 log.info("to reach this dry run, give `reactor query` and `reactor send` --state %s", folder)
-            await outliving.enter_async_context(serving(make_app(daemon, token), listener, daemon.notices))
+            await outliving.enter_async_context(serving(make_app(daemon, tokens), listener, daemon.notices))
             yield Service(daemon, address.url, folder, token_file)
 
 
@@ -69,7 +77,7 @@ def _stand_in(state: Path, stack: contextlib.AsyncExitStack) -> Path:
 
 
 def _report(address: Address, token_file: Path | None) -> None:
-    if token_file is not None and TOKEN_VARIABLE in os.environ:
+    if TOKEN_VARIABLE in os.environ and environment_token() is None:
         log.warning("%s is empty, so it is ignored", TOKEN_VARIABLE)
     place = token_file or TOKEN_VARIABLE
     log.info(

@@ -65,12 +65,15 @@ def node(site: Site, name: str) -> dict[str, Any]:
     return {"attributes": attributes, "parents": site.parents(name), "name": name, "type": kind.name}
 
 
-def children(site: Site, name: str) -> dict[str, list[str]]:
+def node_in_full(site: Site, name: str) -> dict[str, Any]:
+    """Raises `InputError`."""
     table, row = site.find(name)
-    return {
+    children = {
         kind: sorted(link.below.names[child] for child in link.children(row))
         for kind, link in table.down.items()
     }
+    kinds = {key: attribute.kind for key, attribute in table.kind.attributes.items()}
+    return {**node(site, name), "children": children, "kinds": kinds}
 
 
 def result(info: RuleInfo, rows: list[Row]) -> dict[str, Any]:
