@@ -50,14 +50,17 @@ class Simulation:
         actuators: Iterable[type[Node]] = (),
         settings: Settings | None = None,
     ) -> None:
-        matched = match_actuators(model.schema, actuators)
+        self._classes = list(actuators)
+        matched = match_actuators(model.schema, self._classes)
         self.model = with_signatures(model, matched)
         engine = Engine(self.model, start_ms)
         self._start_ms = start_ms
         self._loop = VirtualLoop()
         self._recorder = _Recorder(lambda: self.now_ms)
         self._core = Core(engine, matched, self._loop, self._recorder, settings or Settings(), Reactor)
-        self._saved: bytes | None = None
+        self._saved: tuple[bytes, Model] | None = None
+        self._edited: Engine | None = None
+        """While down, the engine that a reload has made ready for the resuming step."""
 
     def __enter__(self) -> Self:
         effects.recorders.append(self._recorder)
@@ -79,7 +82,7 @@ class Simulation:
     @property
     def engine(self) -> Engine:
         """The present engine, to read from. A restart replaces it."""
-        return self._core.engine
+        return self._edited or self._core.engine
 
     @property
     def reactor(self) -> Reactor:
@@ -119,6 +122,26 @@ class Simulation:
             raise ReactorError(f"the coroutine was still waiting after {limit_ms / 1000:g}s of virtual time")
         return task.result()
 
+    def reload(self, at_ms: int, rules: Sequence[RuleText], model: Model | None = None) -> list[Record]:
+        """Goes on under these rules and, if given, an edited model. Raises `ReactorError`, changing nothing.
+
+        While down, the edits become part of the resuming step.
+        """
+        core = self._core
+        matched = core.actuators if model is None else match_actuators(model.schema, self._classes)
+        edited = self.model if model is None else with_signatures(model, matched)
+        if self._saved is not None:
+            self._pass_until(at_ms)
+            data, former = self._saved
+            self._edited = Engine.revive(edited, data, rules, former, at_ms)
+            core.actuators, records = matched, self._recorder.take()
+        elif model is None:
+            records = self._do(at_ms, lambda: core.load(rules))
+        else:
+            records = self._do(at_ms, lambda: core.switch_model(self.model, edited, matched, rules))
+        self.model = edited
+        return records
+
     def restart(self, at_ms: int) -> list[Record]:
         """Saves the engine and goes on in a new one, with new `Node` objects and drivers.
 
@@ -137,7 +160,7 @@ class Simulation:
 
         def down() -> None:
             self._core.catch_up()
-            self._saved = self.engine.snapshot()
+            self._saved = self.engine.snapshot(), self.model
             self._core.abort("the reactor went down")
 
         return self._do(at_ms, down)
@@ -147,9 +170,9 @@ class Simulation:
         if self._saved is None:
             raise InputError("the simulation is not down, so it cannot resume")
         self._pass_until(at_ms)
-        engine = Engine.restore(self.model, self._saved)
+        engine = self._edited or Engine.restore(self.model, self._saved[0])
         self._now(lambda: self._core.resume(engine, changes))
-        self._saved = None
+        self._saved = self._edited = None
         return self._recorder.take()
 
     def fail(

@@ -13,6 +13,7 @@ from reactor.replay.scenarios.script import Arrangement
 from reactor.runtime.records import Effect
 from reactor.runtime.simulation import Record, Simulation
 from reactor.site.changes import Change
+from reactor.site.model import Model
 from reactor.site.tree import Site
 from reactor.site.values import Value
 
@@ -35,6 +36,9 @@ class ActorPlayer:
 
     def apply(self, now_ms: int, changes: Sequence[Change]) -> Happened:
         return _timed(self._simulation.apply(now_ms, changes))
+
+    def reload(self, now_ms: int, rules: Sequence[RuleText], model: Model | None) -> Happened:
+        return _timed(self._simulation.reload(now_ms, rules, model))
 
     def restart(self) -> Happened:
         return _timed(self._simulation.restart(self._simulation.now_ms))

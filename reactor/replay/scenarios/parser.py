@@ -8,17 +8,23 @@ from reactor.base.errors import InputError, LoadError, Mistake, Source, Span, cl
 from reactor.base.limits import MAX_MISTAKES_SHOWN
 from reactor.language.rules import RuleText
 from reactor.replay.scenarios.reports import Report, one_line
-from reactor.replay.scenarios.script import Arrangement, Expected, Moment, Scenario, Written
+from reactor.replay.scenarios.script import Arrangement, Expected, Moment, Reload, Scenario, Written
 from reactor.replay.scenarios.words import Words
 from reactor.site.changes import Add, Remove, Write
 from reactor.site.values import DURATION, Value, format_duration, parse_duration
 
 _HEADERS = ("model", "rules", "rule", "start", "actuators", "error")
 _ARRANGING = ("fail", "hang", "mend", "stub")
+_VERBS = ("restart", "down", "reload")
 _TIMED = re.compile(r"[-+]?[0-9]")
 _LONE_WORD = re.compile(r"(\w+)\s*(?:#|$)")
 # A keyword is one only where a node of that name could not stand: `down open=true` writes to `down`.
-_KEYWORD = re.compile(r"(add|remove|fail|hang|mend|stub)\s++(?!(?:`(?:[^`]|``)*+`|[^\s=:,#`(]++)\s*+=)")
+_NO_WRITE = r"(?!(?:`(?:[^`]|``)*+`|[^\s=:,#`(]++)\s*+=)"
+_KEYWORD = re.compile(rf"(add|remove|fail|hang|mend|stub)\s++{_NO_WRITE}")
+_RELOAD = re.compile(rf"reload(?![^\s,#])\s*+{_NO_WRITE}")
+_EDIT = re.compile(r"(model|rules|rule|drop|error)(?![^\s#])")
+_FILE = re.compile(r"""['"]|[^\s,#=]+\.(?:rules|toml)(?![^\s,#])""", re.IGNORECASE)
+_QUERY = re.compile(r"""[^=]*=[^'"#]*[{(]""")
 _INERT = re.compile(r"'[^'\n]*'|`[^`\n]*`|#.*")
 _BACKTICKS = "; a name with spaces or punctuation goes in backticks"
 
@@ -69,14 +75,16 @@ class _Parser:
             return
         indent = words.at - start
         if self._continues_rule(words, indent):
-            rule = cast(RuleText, self.rules.pop())
+            rule = cast(RuleText, self._rules_so_far().pop())
             self._note_rule(rule.span.start, words)
         else:
             self._rule_indent = None
             if words.sees(">"):
                 self.moments[-1].expected.append(Expected(self._expectation(words), number))
             elif words.peek(_TIMED):
-                self._timed(words, number)
+                self._timed(words, number, start)
+            elif (reload := self.moments[-1].reload) and words.peek(_EDIT):
+                self._edit(words, reload, start)
             else:
                 self._header(words, number, indent)
         self.moments[-1].last_line = number
@@ -90,7 +98,11 @@ class _Parser:
     def _note_rule(self, start: int, words: Words) -> None:
         code = _INERT.sub("", self.source.text[words.at : words.end])
         self._open_brackets += code.count("(") + code.count("{") - code.count(")") - code.count("}")
-        self.rules.append(RuleText(Span(self.source, start, words.end)))
+        self._rules_so_far().append(RuleText(Span(self.source, start, words.end)))
+
+    def _rules_so_far(self) -> list[Any]:
+        reload = self.moments[-1].reload
+        return self.rules if reload is None else reload.rules
 
     def _header(self, words: Words, number: int, indent: int) -> None:
         start = words.at
@@ -98,7 +110,10 @@ class _Parser:
         span = words.since(start)
         if len(self.moments) > 1:
             if key in _HEADERS:
-                raise mistake_at(span, f"`{key}` belongs in the header, before the first timed line")
+                also = ", or under a `reload` line" if _EDIT.match(key) else ""
+                raise mistake_at(span, f"`{key}` belongs in the header, before the first timed line{also}")
+            if key == "drop":
+                raise mistake_at(span, "`drop` belongs under a `reload` line")
             raise mistake_at(span, "expected a time such as `10s`, or `>` and an output")
         if key in _ARRANGING:
             self._arrangement(key, words, start)
@@ -110,9 +125,8 @@ class _Parser:
         if key in self.single:
             first = self.single[key].span.line
             raise mistake_at(span, f"a scenario has one `{key}` line; the first is line {first}")
-        if words.done and key != "actuators":
-            needs = {"rule": "`NAME = QUERY`", "start": "a date and time", "error": "a part of the message"}
-            raise mistake_at(span, f"`{key}` must be followed by {needs.get(key, 'the path of a file')}")
+        if key != "actuators":
+            _need_more(words, span)
         self.moments[0].line = number
         if key == "rule":
             self._rule_indent, self._open_brackets = indent, 0
@@ -127,7 +141,7 @@ class _Parser:
         else:
             self.single[key] = _start(text) if key == "start" else text
 
-    def _timed(self, words: Words, number: int) -> None:
+    def _timed(self, words: Words, number: int, line_start: int) -> None:
         before, start = self.moments[-1], words.at
         moment = Moment(before.offset_ms, number, Span(self.source, start, words.end))
         self.moments.append(moment)
@@ -139,22 +153,64 @@ class _Parser:
             message = f"times count from the start and never go back, but line {before.line} is already at "
             raise mistake_at(words.since(start), message + format_duration(before.offset_ms))
         moment.offset_ms = offset_ms
-        if lone := words.peek(_LONE_WORD):
-            if lone[1] not in ("restart", "down"):
-                likely = closest(lone[1], ("restart", "down"))
+        if words.peek(_RELOAD):
+            start = words.at
+            self._reload(words, moment, line_start)
+            moment.span = words.since(start)
+        elif lone := words.peek(_LONE_WORD):
+            if lone[1] not in _VERBS:
+                likely = closest(lone[1], _VERBS)
                 hint = f"; did you mean `{likely}`?" if likely else f", as in `{lone[1]} power=5`"
                 raise words.mistake(f"expected a node and what is written to it{hint}")
             moment.verb = cast(Literal["restart", "down"], lone[1])
         elif not words.done:
             start = words.at
-            self._part(words, moment)
-            while words.take(","):
-                self._part(words, moment)
-            words.finish("; a comma goes before the next node")
+            self._parts(words, moment)
             moment.span = words.since(start)
+
+    def _reload(self, words: Words, moment: Moment, line_start: int) -> None:
+        words.word()
+        reload = moment.reload = Reload()
+        while not words.done:
+            if words.take(",") and not words.peek(_FILE):
+                self._parts(words, moment)
+            elif words.peek(_EDIT):
+                self._edit(words, reload, line_start)
+                return
+            else:
+                start = words.at
+                file = Written(words.file(), words.since(start))
+                if words.peek(_FILE) is None and not (words.done or words.sees(",") or words.peek(_EDIT)):
+                    raise words.mistake("expected a comma or another file; a path with spaces goes in quotes")
+                _add_file(reload, file, is_model=file.value.lower().endswith(".toml"))
+
+    def _edit(self, words: Words, reload: Reload, line_start: int) -> None:
+        start = words.at
+        key = words.word()
+        _need_more(words, words.since(start))
+        if key == "rule":
+            self._rule_indent, self._open_brackets = start - line_start, 0
+            self._note_rule(words.at, words)
+            return
+        start = words.at
+        if key == "error":
+            reload.errors.append(Written(words.rest(), words.since(start)))
+        elif key == "drop":
+            reload.drops.append(Written(words.name("a rule's name"), words.since(start)))
+            words.finish("; each `drop` names one rule")
+        else:
+            _add_file(reload, Written(words.path(), words.since(start)), is_model=key == "model")
+
+    def _parts(self, words: Words, moment: Moment) -> None:
+        self._part(words, moment)
+        while words.take(","):
+            self._part(words, moment)
+        words.finish("; a comma goes before the next node")
 
     def _part(self, words: Words, moment: Moment) -> None:
         start = words.at
+        if words.peek(_RELOAD):
+            raise words.mistake("`reload` comes first on its line")
         keyword = words.word() if words.peek(_KEYWORD) else ""
         if keyword in _ARRANGING:
             self._arrangement(keyword, words, start)
@@ -170,6 +226,8 @@ class _Parser:
             raise mistake_at(words.since(start), message)
         elif words.sees("."):
             raise words.mistake(f"a space goes between a node and its attribute, as in `pm1 a=5`{_BACKTICKS}")
+        elif node == "reload" and words.peek(_QUERY):
+            raise words.mistake("to edit a rule, write `reload rule NAME = QUERY`")
         elif values := _values(words):
             moment.changes.append(Write(node, values))
         elif node in ("restart", "down"):
@@ -204,6 +262,26 @@ class _Parser:
         report = _output(words, words.name("a rule's name"))
         words.finish("; a line holds one output, and text with spaces goes in quotes")
         return report
+
+
+def _need_more(words: Words, key: Span) -> None:
+    needs = {
+        "rule": "`NAME = QUERY`",
+        "start": "a date and time",
+        "error": "a part of the message",
+        "drop": "a rule's name",
+    }
+    if words.done:
+        raise mistake_at(key, f"`{key.text}` must be followed by {needs.get(key.text, 'the path of a file')}")
+
+
+def _add_file(reload: Reload, file: Written[str], *, is_model: bool) -> None:
+    if not is_model:
+        reload.files.append(file)
+    elif reload.model is None:
+        reload.model = file
+    else:
+        raise mistake_at(file.span, "a `reload` has one model")
 
 
 def _start(text: Written[str]) -> Written[datetime]:

@@ -8,6 +8,8 @@ from reactor.engine.outputs import Output
 from reactor.language.rules import RuleText
 from reactor.replay.scenarios.reports import Report
 from reactor.replay.scenarios.script import Arrangement
+from reactor.runtime.discovery import with_actuators
+from reactor.runtime.node import Node
 from reactor.site.changes import Change
 from reactor.site.model import Model
 from reactor.site.tree import Site
@@ -25,6 +27,9 @@ class Player(Protocol):
 
     def apply(self, now_ms: int, changes: Sequence[Change]) -> Happened: ...
 
+    def reload(self, now_ms: int, rules: Sequence[RuleText], model: Model | None) -> Happened:
+        """Raises `ReactorError`, changing nothing. While down, the edits are judged by `resume`."""
+
     def restart(self) -> Happened: ...
 
     def down(self) -> Happened: ...
@@ -37,9 +42,10 @@ class Player(Protocol):
 class EnginePlayer:
     """The bare engine. Actions are reported, and no Python runs."""
 
-    def __init__(self, model: Model, now_ms: int) -> None:
-        self._model = model
-        self._engine = Engine(model, now_ms)
+    def __init__(self, model: Model, now_ms: int, classes: Sequence[type[Node]]) -> None:
+        self._model, self._classes = with_actuators(model, classes), classes
+        self._engine = Engine(self._model, now_ms)
+        self._is_down = False
 
     @property
     def site(self) -> Site:
@@ -54,14 +60,24 @@ class EnginePlayer:
     def apply(self, now_ms: int, changes: Sequence[Change]) -> Happened:
         return _timed(self._engine.apply(now_ms, changes))
 
+    def reload(self, now_ms: int, rules: Sequence[RuleText], model: Model | None) -> Happened:
+        if model is None and not self._is_down:
+            return self.load(now_ms, rules)
+        model = self._model if model is None else with_actuators(model, self._classes)
+        self._engine = Engine.revive(model, self._engine.snapshot(), rules, self._model, now_ms)
+        self._model = model
+        return [] if self._is_down else self.resume(now_ms, ())
+
     def restart(self) -> Happened:
         self._engine = Engine.restore(self._model, self._engine.snapshot())
         return []
 
     def down(self) -> Happened:
+        self._is_down = True
         return self.restart()
 
     def resume(self, now_ms: int, changes: Sequence[Change]) -> Happened:
+        self._is_down = False
         return _timed(self._engine.resume(now_ms, changes))
 
     def arrange(self, arrangement: Arrangement) -> None:

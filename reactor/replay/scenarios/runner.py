@@ -1,26 +1,24 @@
 """Plays a scenario and judges it."""
 
-import os
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from reactor.base.errors import InputError, LoadError, Mistake, ReactorError, Source, mistake_at
+from reactor.base.errors import InputError, LoadError, Mistake, ReactorError, Source, Span, mistake_at
 from reactor.base.files import read_source
-from reactor.language.rules import RuleText, read_rules
 from reactor.replay.scenarios.actors import ActorPlayer
 from reactor.replay.scenarios.compare import Difference, Mismatch, compare
+from reactor.replay.scenarios.files import Files, ScenarioFault, reading
 from reactor.replay.scenarios.parser import parse_scenario
 from reactor.replay.scenarios.players import EnginePlayer, Happened, Player
 from reactor.replay.scenarios.reports import Report
-from reactor.replay.scenarios.script import Moment, Scenario, Written
+from reactor.replay.scenarios.script import Moment, Reload, Scenario, Written
 from reactor.replay.scenarios.words import NotFinite
-from reactor.runtime.discovery import find_actuators, load_actuators, with_actuators
+from reactor.runtime.discovery import find_actuators, load_actuators
 from reactor.runtime.node import Node
 from reactor.runtime.simulation import Simulation
 from reactor.site.changes import Add, Change, Remove, Write
@@ -66,12 +64,13 @@ def run_scenario(path: Path, source: Source | None = None) -> Result:
 
 
 def _play(scenario: Scenario, folder: Path, result: Result, stack: ExitStack) -> None:
+    files = Files(folder)
     try:
-        player, start_ms, happened = _load(scenario, folder, stack)
-    except _ScenarioFault as fault:
+        player, start_ms, happened = _load(scenario, files, stack)
+    except ScenarioFault as fault:
         raise fault.error from None
     except ReactorError as error:
-        _expect_failure(scenario, error)
+        _expect_failure(scenario.errors, error, scenario.model.span)
         return
     if scenario.errors:
         raise mistake_at(scenario.errors[0].span, "loading should fail with this, but it succeeded")
@@ -79,7 +78,9 @@ def _play(scenario: Scenario, folder: Path, result: Result, stack: ExitStack) ->
     _judge(before, before, happened, start_ms, result)
     for moment in scenario.moments[1:]:
         try:
-            happened = _step(player, moment, start_ms + moment.offset_ms, resuming=before.verb == "down")
+            happened = _step(
+                player, files, moment, start_ms + moment.offset_ms, resuming=before.verb == "down"
+            )
         except LoadError:
             raise
         except ReactorError as error:
@@ -88,40 +89,27 @@ def _play(scenario: Scenario, folder: Path, result: Result, stack: ExitStack) ->
         before = moment
 
 
-class _ScenarioFault(Exception):
-    """A mistake in the scenario's own header, which no `error` line can ask for."""
-
-    def __init__(self, error: LoadError) -> None:
-        self.error = error
-
-
-def _load(scenario: Scenario, folder: Path, stack: ExitStack) -> tuple[Player, int, Happened]:
-    with _reading(folder, scenario.model) as model_path:
+def _load(scenario: Scenario, files: Files, stack: ExitStack) -> tuple[Player, int, Happened]:
+    with reading(files.folder, scenario.model) as model_path:
         model = read_model(model_path)
     start_ms = _start_ms(scenario.start, model.schema.timezone)
-    rules: list[RuleText] = []
-    for entry in scenario.rules:
-        if isinstance(entry, RuleText):
-            rules.append(entry)
-        else:
-            with _reading(folder, entry) as path:
-                rules += read_rules(path)
+    files.read_first(scenario.rules)
     player: Player
     if scenario.actuators is None:
-        player = EnginePlayer(with_actuators(model, find_actuators(model_path)), start_ms)
+        player = EnginePlayer(model, start_ms, find_actuators(model_path))
     else:
-        classes = _actuators(scenario.actuators, folder, model_path)
+        classes = _actuators(scenario.actuators, files.folder, model_path)
         player = ActorPlayer(stack.enter_context(Simulation(model, start_ms, classes)))
     try:
         _arrange(player, scenario.moments[0])
     except LoadError as error:
-        raise _ScenarioFault(error) from None
-    return player, start_ms, player.load(start_ms, rules)
+        raise ScenarioFault(error) from None
+    return player, start_ms, player.load(start_ms, files.rules)
 
 
 def _actuators(line: Written[str], folder: Path, model_path: Path) -> list[type[Node]]:
     if line.value:
-        with _reading(folder, line) as path:
+        with reading(folder, line) as path:
             classes = load_actuators(path)
     else:
         classes = find_actuators(model_path)
@@ -129,7 +117,7 @@ def _actuators(line: Written[str], folder: Path, model_path: Path) -> list[type[
         where = (
             "here" if line.value else "in an `actuators` folder beside the model file or beside its folder"
         )
-        raise _ScenarioFault(mistake_at(line.span, f"there is no subclass of `Node` {where}"))
+        raise ScenarioFault(mistake_at(line.span, f"there is no subclass of `Node` {where}"))
     return classes
 
 
@@ -141,52 +129,36 @@ def _arrange(player: Player, moment: Moment) -> None:
             raise mistake_at(arrangement.span, str(error)) from None
 
 
-@contextmanager
-def _reading(folder: Path, name: Written[str]) -> Iterator[Path]:
-    """Blames a file that is missing, or is no text, on the line that names it."""
-    path = folder / name.value
-    try:
-        yield path
-    except LoadError:
-        raise
-    except ReactorError as error:
-        reason = re.sub(rf"^{re.escape(str(path))}(?::(\d+))?:", _this_file, str(error))
-        where = "" if os.path.lexists(path) else "; a path counts from the scenario's own folder"
-        raise mistake_at(name.span, reason + where) from None
-
-
-def _this_file(place: re.Match[str]) -> str:
-    return f"line {place[1]} of this file" if place[1] else "this file"
-
-
 def _start_ms(start: Written[datetime] | None, zone: ZoneInfo) -> int:
     when = DEFAULT_START if start is None else start.value
     zoned = when if when.tzinfo else when.replace(tzinfo=zone)
     if start is not None:
         if not 1900 <= when.year <= 9000:
-            raise _ScenarioFault(mistake_at(start.span, "the start must lie in the years 1900 to 9000"))
+            raise ScenarioFault(mistake_at(start.span, "the start must lie in the years 1900 to 9000"))
         if zoned.astimezone(UTC).astimezone(zoned.tzinfo) != zoned:
             message = f"the clocks in {zone.key} skip this time; start before or after the gap"
-            raise _ScenarioFault(mistake_at(start.span, message))
+            raise ScenarioFault(mistake_at(start.span, message))
     return (zoned - _EPOCH) // timedelta(milliseconds=1)
 
 
-def _expect_failure(scenario: Scenario, error: ReactorError) -> None:
+def _expect_failure(errors: list[Written[str]], error: ReactorError, place: Span) -> None:
     """Only messages count: the excerpt under one repeats the rule, and would match any word of it."""
-    if not scenario.errors:
+    if not errors:
         raise error
-    mistakes = error.mistakes if isinstance(error, LoadError) else [Mistake(scenario.model.span, str(error))]
+    mistakes = error.mistakes if isinstance(error, LoadError) else [Mistake(place, str(error))]
     absent = [
         Mistake(text.span, "loading failed, but no message contains this")
-        for text in scenario.errors
+        for text in errors
         if not any(text.value in mistake.message for mistake in mistakes)
     ]
     if absent:
         raise LoadError(absent + mistakes)
 
 
-def _step(player: Player, moment: Moment, now_ms: int, *, resuming: bool) -> Happened:
+def _step(player: Player, files: Files, moment: Moment, now_ms: int, *, resuming: bool) -> Happened:
     happened = [] if resuming else player.advance(now_ms)
+    if moment.reload is not None:
+        happened += _reload(player, files, moment.reload, moment.span, now_ms)
     _arrange(player, moment)
     changes = _typed(player.site, moment.changes)
     if resuming:
@@ -197,6 +169,26 @@ def _step(player: Player, moment: Moment, now_ms: int, *, resuming: bool) -> Hap
         happened += player.restart()
     elif moment.verb == "down":
         happened += player.down()
+    return happened
+
+
+def _reload(player: Player, files: Files, reload: Reload, place: Span, now_ms: int) -> Happened:
+    try:
+        model, rules = files.edited(reload)
+        happened = player.reload(now_ms, rules, model)
+    except ScenarioFault as fault:
+        raise fault.error from None
+    except ReactorError as error:
+        if not reload.errors and isinstance(error, LoadError):
+            message = (
+                "this reload is refused; if it should be, put `error` and a part of the message under it"
+            )
+            raise LoadError([Mistake(place, message), *error.mistakes]) from None
+        _expect_failure(reload.errors, error, place)
+        return []
+    if reload.errors:
+        raise mistake_at(reload.errors[0].span, "the reload should be refused with this, but it succeeded")
+    files.rules = rules
     return happened
 
 

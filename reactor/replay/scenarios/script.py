@@ -42,6 +42,20 @@ class Arrangement:
 
 
 @dataclass
+class Reload:
+    """The edits of a `reload` line. `files` replace all rules; `rules` and `drops` then change single ones.
+
+    With `errors`, the reload must be refused.
+    """
+
+    model: Written[str] | None = None
+    files: list[Written[str]] = field(default_factory=list)
+    rules: list[RuleText] = field(default_factory=list)
+    drops: list[Written[str]] = field(default_factory=list)
+    errors: list[Written[str]] = field(default_factory=list)
+
+
+@dataclass
 class Moment:
     """A timed line, or the loading of the rules, with what is listed under it."""
 
@@ -49,6 +63,7 @@ class Moment:
     line: int
     span: Span
     verb: Literal["load", "input", "restart", "down"] = "input"
+    reload: Reload | None = None
     changes: list[Change] = field(default_factory=list)
     arrangements: list[Arrangement] = field(default_factory=list)
     expected: list[Expected] = field(default_factory=list)

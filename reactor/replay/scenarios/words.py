@@ -127,6 +127,14 @@ class Words:
             self._move(self.at + len(text))
         return text
 
+    def file(self) -> str:
+        """One of several paths, which has quotes if it has a space or a comma."""
+        if self.sees(*_QUOTED):
+            return self._quoted()
+        if not self.peek(_BARE_WORD):
+            raise self.mistake("expected the path of a file")
+        return self.word()
+
     def path(self) -> str:
         if not self.sees("'", "`", '"'):
             return self.rest()
