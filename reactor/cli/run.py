@@ -51,15 +51,19 @@ def address_argument(text: str) -> Address:
 
 def run(args: argparse.Namespace) -> int:
     start_logging(args.log_format, args.log_level)
+    started = asyncio.Event()
     try:
-        asyncio.run(_run(args))
+        asyncio.run(_run(args, started))
     except ReactorError as error:
-        raise ReactorError(redact(str(error))) from None
+        if not started.is_set():
+            raise ReactorError(redact(str(error))) from None
+        log.error("had to stop: %s", error)  # By now it is the log that is being read.
+        return 1
     log.info("stopped")
     return 0
 
 
-async def _run(args: argparse.Namespace) -> None:
+async def _run(args: argparse.Namespace, started: asyncio.Event) -> None:
     signals = Signals()
     if not args.site.name:
         raise ReactorError(f"{args.site}: is a folder; name the model file, such as models/home.toml")
@@ -69,6 +73,7 @@ async def _run(args: argparse.Namespace) -> None:
     with listen_for(address, None if args.dry_run else state) as listener:
         opening = Daemon.open(args.site, state, rules=args.rules, make_links=make_links, dry_run=args.dry_run)
         async with served(opening, listener) as service:
+            started.set()
             await signals.attend(service.daemon)
 
 

@@ -41,7 +41,7 @@ def folder_token(folder: Path) -> str:
     """The token of a folder that this process has to itself, made if there is none. Raises `ReactorError`."""
     path = folder / TOKEN_FILE
     if not os.path.lexists(path):
-        os.close(_write_locked(path, secrets.token_hex(32)))
+        os.close(_write_locked(path, secrets.token_hex(20)))
     return file_token(path)
 
 

@@ -112,7 +112,7 @@ class _Connection(H11Protocol):
         idle = (each for each in cast(set[_Connection], self.connections) if each._is_idle)
         oldest = min(idle, key=lambda each: each._idle_since_s)
         self._notices.counters["dropped_clients", "crowded"] += 1
-        if self.loop.time() - oldest._idle_since_s < _JUST_OPENED_S:
+        if oldest is self or self.loop.time() - oldest._idle_since_s < _JUST_OPENED_S:
             oldest = self
             self._last_words("503 Service Unavailable", f"{limits.MAX_CONNECTIONS} connections are the limit")
         else:
