@@ -1,0 +1,1 @@
+"""Home Assistant, over its WebSocket API: entities as attributes, services as actions."""

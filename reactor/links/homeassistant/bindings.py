@@ -1,0 +1,336 @@
+"""Reads what `[types.T.homeassistant]` and the node key `homeassistant` bind.
+
+Both have one form, so a node's binding is its type's with the node's own keys laid over it. What neither
+mentions is filled in from the usual attributes and actions of the node's `entity`.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any
+
+from reactor.base.errors import InputError, brief, closest, suggest
+from reactor.links.homeassistant.calls import Call, check_data
+from reactor.links.homeassistant.domains import DOMAINS, domain_of
+from reactor.links.homeassistant.readings import Reading
+from reactor.links.homeassistant.services import acts_on, check_call, message_of, needs_target, usual_call
+from reactor.site.faults import Faults
+from reactor.site.model import Model
+from reactor.site.positions import KeyPath
+from reactor.site.schema import Action, NodeType
+from reactor.site.values import Kind, a
+
+_KEY = "homeassistant"
+_OWN_KEYS = ("entity", "actions", "grace")
+_NAME = "{name}"
+_ANY_NODE = "any"
+_ID = re.compile(r"[a-z0-9]+(?:_[a-z0-9]+)*\.[a-z0-9]+(?:_+[a-z0-9]+)*")
+
+
+@dataclass
+class Binding:
+    grace_ms: int
+    readings: dict[str, Reading] = field(default_factory=dict)
+    calls: dict[str, Call] = field(default_factory=dict)
+
+    def entities(self) -> Iterator[str]:
+        yield from (reading.entity for reading in self.readings.values())
+        yield from (entity for call in self.calls.values() for entity in call.entities)
+
+
+@dataclass
+class _Stated:
+    """What a type or a node says, each part with the place where it does."""
+
+    entity: tuple[object, KeyPath] | None = None
+    grace_ms: int | None = None
+    attributes: dict[str, tuple[object, KeyPath]] = field(default_factory=dict)
+    actions: dict[str, tuple[object, KeyPath]] = field(default_factory=dict)
+
+    def over(self, other: "_Stated") -> "_Stated":
+        grace_ms = other.grace_ms if self.grace_ms is None else self.grace_ms
+        return _Stated(
+            self.entity or other.entity,
+            grace_ms,
+            other.attributes | self.attributes,
+            other.actions | self.actions,
+        )
+
+
+class _NeedsEntity(InputError):
+    """On a type this is no mistake, since only some of its nodes need be in Home Assistant."""
+
+
+class Bindings:
+    def __init__(self, model: Model, grace_ms: int, faults: Faults) -> None:
+        self._model, self._grace_ms = model, grace_ms
+        path: KeyPath
+        self._of_types = {
+            name: _read(model.bindings[path], path, kind, faults)
+            for name, kind in model.schema.types.items()
+            if (path := ("types", name, _KEY)) in model.bindings
+        }
+        self._of_nodes: dict[tuple[str, str], Binding] = {}
+        for node in model.nodes:
+            kind, path = model.schema.types[node.type], ("nodes", node.type, node.node, _KEY)
+            if model.bindings.get(path) is False:
+                self._of_nodes[node.node, node.type] = Binding(grace_ms)
+            elif path in model.bindings or node.type in self._of_types:
+                self._of_nodes[node.node, node.type] = self._of_node(node.node, kind, path, faults)
+        for name in self._of_types:
+            self._check_type(model.schema.types[name], faults)
+        self.types = {type_name for _, type_name in self._of_nodes} | self._of_types.keys()
+
+    def of(self, node: str, type_name: str) -> Binding:
+        """A node that was added while running has its type's binding."""
+        if (binding := self._of_nodes.get((node, type_name))) is not None:
+            return binding
+        if type_name not in self._of_types:
+            return Binding(self._grace_ms)
+        kind, ignored = self._model.schema.types[type_name], Faults(self._model.source)
+        return _Binder(node, kind, ignored).bind(self._of_types[type_name], self._grace_ms)
+
+    def _of_node(self, node: str, kind: NodeType, path: KeyPath, faults: Faults) -> Binding:
+        stated, before = self._of_types.get(kind.name, _Stated()), len(faults.found)
+        if path in self._model.bindings:
+            stated = _read(self._model.bindings[path], path, kind, faults).over(stated)
+        binding = _Binder(node, kind, faults).bind(stated, self._grace_ms)
+        if path in self._model.bindings and not (binding.readings or binding.calls or faults.found[before:]):
+            faults.add(path, _binds_nothing(kind))
+        return binding
+
+    def _check_type(self, kind: NodeType, faults: Faults) -> None:
+        """Its mistakes must show even while it has no node."""
+        stated, path = self._of_types[kind.name], ("types", kind.name, _KEY)
+        nodes = [binding for (_, name), binding in self._of_nodes.items() if name == kind.name]
+        if any(binding.readings or binding.calls for binding in nodes):
+            return
+        binding = _Binder(_ANY_NODE, kind, faults).bind(stated, self._grace_ms)
+        if not (binding.readings or binding.calls or any(at[1:2] == (kind.name,) for at, _ in faults.found)):
+            faults.add(path, _binds_nothing(kind))
+
+
+def _binds_nothing(kind: NodeType) -> str:
+    example = (
+        f', or bind an attribute, as in `{next(iter(kind.attributes))} = "sensor.x"`'
+        if kind.attributes
+        else ""
+    )
+    return f"this binds nothing; give the {kind.name} an `entity`{example}"
+
+
+def _read(raw: object, path: KeyPath, kind: NodeType, faults: Faults) -> _Stated:
+    if isinstance(raw, str):
+        return _Stated((raw, path))
+    if not isinstance(raw, dict):
+        faults.add(path, f'write an entity, such as "light.hall", or a table of attributes, not {brief(raw)}')
+        return _Stated()
+    stated = _Stated(grace_ms=faults.duration(raw, path, "grace"))
+    if "entity" in raw:
+        stated.entity = raw["entity"], (*path, "entity")
+    for key, spec in raw.items():
+        if key in _OWN_KEYS:
+            continue
+        if key in kind.attributes:
+            stated.attributes[key] = spec, (*path, key)
+        elif key in kind.actions:
+            faults.add((*path, key), f"`{key}` is an action; write `actions = {{ {key} = ... }}`")
+        else:
+            hint = suggest(key, [*kind.attributes, *_OWN_KEYS])
+            faults.add((*path, key), f"{a(kind.name)} has no attribute `{key}`{hint}")
+    for key, spec in faults.table(raw.get("actions", {}), (*path, "actions")).items():
+        if key in kind.actions:
+            stated.actions[key] = spec, (*path, "actions", key)
+        else:
+            hint = suggest(key, kind.actions) or f"; declare it under [types.{kind.name}.actions]"
+            faults.add((*path, "actions", key), f"{a(kind.name)} has no action `{key}`{hint}")
+    return stated
+
+
+class _Binder:
+    """Works out the binding of one node."""
+
+    def __init__(self, node: str, kind: NodeType, faults: Faults) -> None:
+        self._node, self._kind, self._faults = node, kind, faults
+        self._entity = ""
+
+    def bind(self, stated: _Stated, grace_ms: int) -> Binding:
+        faults, before = self._faults, len(self._faults.found)
+        binding = Binding(grace_ms if stated.grace_ms is None else stated.grace_ms)
+        if stated.entity is not None:
+            with faults.at(stated.entity[1]):
+                self._entity = self._entity_id(stated.entity[0])
+        parts: list[tuple[Any, Any, dict[str, Any]]] = [
+            (stated.attributes, self._reading, binding.readings),
+            (stated.actions, self._call, binding.calls),
+        ]
+        for specs, read, bound in parts:
+            for name, (spec, path) in specs.items():
+                try:
+                    if spec is not False:
+                        bound[name] = read(name, spec, path)
+                except _NeedsEntity as error:
+                    if path[0] == "nodes" and stated.entity is None:
+                        faults.add(path, str(error))
+                except InputError as error:
+                    faults.add(path, str(error))
+        if self._entity and stated.entity is not None:
+            with faults.at(stated.entity[1]):
+                self._add_usual(stated, binding)
+                if self._entity not in binding.entities() and not faults.found[before:]:
+                    raise InputError(self._unused(stated))
+        return binding
+
+    def _entity_id(self, raw: object) -> str:
+        entity = raw.replace(_NAME, self._node) if isinstance(raw, str) else ""
+        if _ID.fullmatch(entity):
+            return entity
+        if isinstance(raw, str) and _ID.fullmatch(raw.replace(_NAME, _ANY_NODE)):
+            raise InputError(
+                f"the name `{self._node}` cannot stand in an entity's id; give that node its own"
+            )
+        plain = re.sub(r"[\s-]+", "_", entity.strip().lower())
+        hint = f"did you mean `{plain}`?" if _ID.fullmatch(plain) else 'write one such as "light.hall"'
+        raise InputError(f"{brief(raw)} is not the id of an entity; {hint}")
+
+    # What is usual
+
+    def _add_usual(self, stated: _Stated, binding: Binding) -> None:
+        domain = domain_of(self._entity)
+        for name, attribute in self._kind.attributes.items():
+            if name not in stated.attributes and (reading := domain.usual(name, attribute.kind)):
+                binding.readings[name] = replace(reading, entity=self._entity)
+        state_is_read = any(
+            each.entity == self._entity and each.attribute is None for each in binding.readings.values()
+        )
+        if not state_is_read and len(names := self._candidates(stated)) == 1:
+            reading = domain.state(names[0], self._kind.attributes[names[0]].kind)
+            binding.readings[names[0]] = replace(reading, entity=self._entity)
+        for name, action in self._kind.actions.items():
+            if name not in stated.actions and (call := usual_call(self._entity, name, action)):
+                binding.calls[name] = replace(call, entities=(self._entity,))
+
+    def _candidates(self, stated: _Stated) -> list[str]:
+        """The attributes that could take the state. One with a default is likelier a setting than a reading."""
+        fitting = {
+            name: attribute
+            for name, attribute in self._kind.attributes.items()
+            if name not in stated.attributes and attribute.kind in domain_of(self._entity).sole
+        }
+        return [name for name, attribute in fitting.items() if attribute.default in (None, "")] or list(
+            fitting
+        )
+
+    def _unused(self, stated: _Stated) -> str:
+        if names := self._candidates(stated):
+            return (
+                f"`{self._entity}` could be {' or '.join(f'`{name}`' for name in names[:4])}; "
+                f'say which, as in `homeassistant = {{ {names[0]} = "{self._entity}" }}`'
+            )
+        domain, name = domain_of(self._entity), self._entity.partition(".")[0]
+        problem = f"`{self._entity}` binds nothing of {a(self._kind.name)}"
+        if name not in DOMAINS and (likely := closest(name, DOMAINS)):
+            return f"{problem}; did you mean the domain `{likely}`?"
+        usual = [f"`{name}` ({reading.kind})" for name, reading in domain.readings.items()]
+        usual += [
+            "`state`",
+            *(f"`{name}({', '.join(call.parameters)})`" for name, call in domain.calls.items()),
+        ]
+        return (
+            f"{problem}; bind each attribute and action by name, or give the type one of {', '.join(usual)}"
+        )
+
+    # What is stated
+
+    def _reading(self, name: str, spec: object, path: KeyPath) -> Reading:
+        kind = self._kind.attributes[name].kind
+        if isinstance(spec, str):
+            parts = spec.split(".", 2)
+            spec = {"entity": ".".join(parts[:2])} | ({"attribute": parts[2]} if parts[2:] else {})
+        if not isinstance(spec, dict):
+            raise InputError(f'write an entity, such as "sensor.hall_{name}", or a table, not {brief(spec)}')
+        self._faults.table(spec, path, ("entity", "attribute", "true_when", "scale", "unit"))
+        attribute = self._faults.option(spec, path, "attribute", str)
+        options = _options(spec, kind)
+        if attribute == "":
+            raise InputError("the name of the entity's attribute is missing")
+        if attribute is not None and "unit" in options:
+            raise InputError("only a state has a unit; use `scale` for an entity's attribute")
+        entity = self._entity_id(spec["entity"]) if "entity" in spec else self._entity
+        if not entity:
+            raise _NeedsEntity(f"say which `entity` gives `{name}`")
+        domain = domain_of(entity)
+        if attribute is not None or "true_when" in options or "unit" in options:
+            return Reading(kind, entity, attribute, **options)
+        return replace(domain.usual(name, kind) or domain.state(name, kind), entity=entity, **options)
+
+    def _call(self, name: str, spec: object, path: KeyPath) -> Call:
+        action = self._kind.actions[name]
+        table = {"service": spec} if isinstance(spec, str) else spec
+        if not isinstance(table, dict):
+            raise InputError(f'write a service, such as "light.turn_on", or a table, not {brief(spec)}')
+        self._faults.table(table, path, ("service", "entity", "data"))
+        named = table.get("entity", [])
+        entities = tuple(map(self._entity_id, named if isinstance(named, list) else [named]))
+        parameters = tuple(parameter.name for parameter in action.parameters)
+        data = self._faults.table(table.get("data", {}), (*path, "data"))
+        if "service" in table:
+            call = self._service(table["service"], entities, name, action)
+        elif not (entities := entities or tuple(filter(None, [self._entity]))):
+            raise _NeedsEntity(f"say which `service` or `entity` carries out `{name}`")
+        elif usual := usual_call(entities[0], name, action):
+            call = replace(usual, entities=entities)
+        else:
+            raise InputError(
+                f"`{entities[0]}` has no usual action `{name}` with these arguments; give its `service`"
+            )
+        if data:
+            # Beside a usual action, `data` adds to what that sends.
+            given = data if "service" in table else {**call.data, **data}
+            call = replace(call, data=given, parameters=parameters)
+            check_data(given, parameters)
+        if needs_target(call.service) and not call.has_target:
+            raise (InputError if self._entity else _NeedsEntity)(
+                f"the service `{call.service}` needs an `entity` of its domain to act on; "
+                f'if that is itself an entity, write `{name} = {{ entity = "{call.service}" }}`'
+            )
+        check_call(call, name, action)
+        return call
+
+    def _service(self, service: object, entities: tuple[str, ...], name: str, action: Action) -> Call:
+        if not isinstance(service, str) or not _ID.fullmatch(service):
+            raise InputError(f'{brief(service)} is not a service; write one such as "light.turn_on"')
+        if not entities and self._entity and acts_on(service, self._entity):
+            entities = (self._entity,)
+        parameters = tuple(parameter.name for parameter in action.parameters)
+        usual = usual_call(service, name, action)
+        if usual is not None and usual.service == service:
+            return replace(usual, entities=entities)
+        if service.startswith("notify.") or service == "persistent_notification.create":
+            return Call(service, entities, message_of(parameters), parameters)
+        return Call(service, entities, {each: f"{{{each}}}" for each in parameters}, parameters)
+
+
+def _options(spec: dict[str, Any], kind: Kind) -> dict[str, Any]:
+    for key, wanted in (("true_when", "bool"), ("scale", "number"), ("unit", "number")):
+        if key in spec and kind != wanted:
+            raise InputError(
+                f"`{key}` is for an attribute of the type {wanted}, and this one is of the type {kind}"
+            )
+    options: dict[str, Any] = {}
+    if (states := spec.get("true_when")) is not None:
+        states = states if isinstance(states, list) else [states]
+        if not states or not all(isinstance(state, str) for state in states):
+            raise InputError('`true_when` takes a state, or a list such as ["heat", "cool"]')
+        options["true_when"] = tuple(states)
+    if (scale := spec.get("scale")) is not None:
+        if type(scale) not in (int, float) or not 0 < abs(scale) < math.inf:
+            raise InputError(f"`scale` must be a number other than 0, not {brief(scale)}")
+        options["scale"] = Decimal(str(scale))
+    if (unit := spec.get("unit")) is not None:
+        if not isinstance(unit, str) or not unit:
+            raise InputError(f'`unit` must be text such as "W", not {brief(unit)}')
+        options["unit"] = unit
+    return options

@@ -1,0 +1,109 @@
+"""How a command becomes a service call.
+
+Arguments are put into the decoded data in one pass and encoded as JSON afterwards, so whatever they hold
+stays a value: it is never read for placeholders, and cannot change the service or its target.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import time
+from math import isfinite
+from typing import Any
+
+from reactor.base.errors import InputError, suggest
+from reactor.daemon.link import Undeliverable
+from reactor.links.homeassistant.limits import MAX_DATA_DEPTH
+from reactor.site.values import Value
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_TARGETS = ("device_id", "area_id", "floor_id", "label_id")
+
+
+@dataclass(frozen=True)
+class Call:
+    """`parameters` names the action's arguments, in order, for the placeholders in `data`."""
+
+    service: str
+    entities: tuple[str, ...] = ()
+    data: Mapping[str, Any] = field(default_factory=dict)
+    parameters: tuple[str, ...] = ()
+
+    @property
+    def has_target(self) -> bool:
+        return bool(self.entities) or any(key in self.data for key in _TARGETS)
+
+    def message(self, node: str, args: Sequence[Value]) -> dict[str, Any]:
+        """Raises `Undeliverable`."""
+        if len(args) > len(self.parameters):
+            raise Undeliverable(f"its binding to {self.service} takes {len(self.parameters)} arguments")
+        values = {"name": node} | {
+            name: _plain(arg) for name, arg in zip(self.parameters, args, strict=False)
+        }
+        left_out = {f"{{{name}}}" for name in self.parameters[len(args) :]}
+        data = {
+            key: each for key, each in self.data.items() if not (isinstance(each, str) and each in left_out)
+        }
+        domain, service = self.service.split(".")
+        message = {"type": "call_service", "domain": domain, "service": service}
+        target = {"target": {"entity_id": list(self.entities)}} if self.entities else {}
+        return {**message, **target, "service_data": _filled(data, values)}
+
+
+def _plain(value: Value) -> Any:
+    if isinstance(value, time):
+        return value.isoformat()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value
+
+
+def _filled(data: Any, values: Mapping[str, Any]) -> Any:
+    def value_of(match: re.Match[str]) -> Any:
+        if values.get(match[1]) is None:
+            raise Undeliverable(f"it has no value for `{match[1]}`")
+        return values[match[1]]
+
+    def text_of(match: re.Match[str]) -> str:
+        value = value_of(match)
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    if isinstance(data, dict):
+        return {key: _filled(each, values) for key, each in data.items()}
+    if isinstance(data, list):
+        return [_filled(each, values) for each in data]
+    if not isinstance(data, str):
+        return _plain(data)
+    whole = _PLACEHOLDER.fullmatch(data)
+    return value_of(whole) if whole else _PLACEHOLDER.sub(text_of, data)
+
+
+def check_data(data: Mapping[str, Any], parameters: Sequence[str]) -> None:
+    """Raises `InputError`."""
+    if "entity_id" in data:
+        raise InputError('write the target beside `data`, as `entity = "light.hall"`, and not as `entity_id`')
+    for key in _TARGETS:
+        if _placeholders(data.get(key, ""), 0):
+            raise InputError(f"an argument cannot choose the target; write `{key}` out")
+    used, known = _placeholders(data, 0), [*parameters, "name"]
+    for name in sorted(used.difference(known)):
+        raise InputError(f"the action has no argument `{name}`{suggest(name, known)}")
+    if parameters and used.isdisjoint(parameters):
+        raise InputError(f'`data` passes on no argument; write "{{{parameters[0]}}}" where it belongs')
+
+
+def _placeholders(data: object, depth: int) -> set[str]:
+    if depth > MAX_DATA_DEPTH:
+        raise InputError(f"`data` may be nested at most {MAX_DATA_DEPTH} deep")
+    if isinstance(data, dict | list):
+        items = data.values() if isinstance(data, dict) else data
+        return {name for each in items for name in _placeholders(each, depth + 1)}
+    if isinstance(data, str):
+        if "{{" in data or "{%" in data:
+            raise InputError(
+                'templates are not rendered; work the value out in the rule, and pass it as "{ARGUMENT}"'
+            )
+        return set(_PLACEHOLDER.findall(data))
+    if isinstance(data, int | time) or (isinstance(data, float) and isfinite(data)):
+        return set()
+    raise InputError(f"{data} cannot be sent; write it as text in quotes")

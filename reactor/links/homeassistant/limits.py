@@ -1,0 +1,28 @@
+"""The link's limits and fixed times. `docs/homeassistant.md` states them."""
+
+GRACE_MS = 60_000
+
+MAX_MESSAGE_BYTES = 64 << 20
+"""The states of all entities come as one message."""
+MAX_ENTITIES = 200_000
+MAX_DATA_DEPTH = 8
+MISSING_NAMED = 10
+
+ANSWER_S = 10.0
+SNAPSHOT_S = 60.0
+PING_S = 10.0
+"""A ping is sent this often, and may take twice as long."""
+CONFIRM_AFTER_S = 0.5
+STARTED_CHECK_S = 0.25
+NODE_CHECK_S = 0.5
+
+FIRST_RECONNECT_S = 0.25
+MAX_RECONNECT_S = 5.0
+STEADY_S = 30.0
+"""A connection that lasted this long is followed by the shortest pause."""
+TROUBLED_RECONNECT_S = 60.0
+"""The pause after trouble that a quick retry would not mend, such as a ban."""
+
+REFUSED_TOKEN_PAUSES_S = (600.0, 3600.0)
+"""Home Assistant bans an address after a set number of refusals, often five, however far apart they are."""
+TOKEN_CHECK_S = 2.0

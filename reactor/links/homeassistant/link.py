@@ -1,0 +1,197 @@
+"""Stays connected to Home Assistant, and carries out commands there."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import ssl
+from typing import Any
+
+from reactor.base.errors import ReactorError
+from reactor.daemon.hub import Hub
+from reactor.daemon.link import Link, NotSent, Undeliverable
+from reactor.engine.outputs import Output
+from reactor.links.homeassistant import limits
+from reactor.links.homeassistant.bindings import Bindings
+from reactor.links.homeassistant.connection import Connection, ErrorAnswer, Lost, TokenRefused, Troubled
+from reactor.links.homeassistant.mirror import Mirror
+from reactor.links.homeassistant.settings import Settings, read_settings
+from reactor.site.faults import Faults
+from reactor.site.model import Model
+
+# These say that the request itself is wrong. After any other error, the device may have acted.
+_REJECTED = ("not_found", "invalid_format", "service_validation_error", "unauthorized", "unknown_command")
+
+
+def make_link(model: Model, faults: Faults) -> Link:
+    settings = read_settings(model, faults)
+    return HomeAssistantLink(settings, Bindings(model, settings.grace_ms, faults))
+
+
+class HomeAssistantLink(Link):
+    name = "homeassistant"
+
+    def __init__(self, settings: Settings, bindings: Bindings) -> None:
+        self._settings, self._bindings = settings, bindings
+        self._token = ""
+        self._trust: ssl.SSLContext | None = None
+        self._hub: Hub | None = None
+        self._mirror: Mirror | None = None
+        self._commands: Connection | None = None
+        """The connection, while commands may use it."""
+
+    def prepare(self) -> None:
+        self._token, self._trust = self._settings.read_token(), self._settings.read_trust()
+
+    def adopt(self, edited: Link) -> bool:
+        assert isinstance(edited, HomeAssistantLink)
+        if edited._identity() != self._identity():
+            return False
+        self._settings, self._bindings, self._trust = edited._settings, edited._bindings, edited._trust
+        if self._mirror is not None:
+            self._mirror.rebind(self._bindings)
+        return True
+
+    def _identity(self) -> object:
+        return self._settings.url, self._settings.ca_file, self._token
+
+    def binds(self, node: str, type_name: str, action: str) -> bool:
+        return action in self._bindings.of(node, type_name).calls
+
+    def provides(self, node: str, type_name: str, attribute: str) -> bool:
+        return attribute in self._bindings.of(node, type_name).readings
+
+    # Staying connected
+
+    async def run(self, hub: Hub) -> None:
+        mirror = self._mirror = Mirror(hub, self._bindings)
+        self._hub, self.detail, task = hub, "connecting", asyncio.current_task()
+        assert task is not None
+        pause_s, refusals, clock = limits.FIRST_RECONNECT_S, 0, asyncio.get_running_loop().time
+        while True:
+            began_s = clock()
+            try:
+                await self._stay_connected(hub, mirror)
+            except (Lost, NotSent, ErrorAnswer) as error:
+                trouble: ReactorError = error
+            finally:
+                was_connected, self.connected, self._commands = self.connected, False, None
+            if task.cancelling():  # A task group that is cancelled as it fails raises only the failure.
+                raise asyncio.CancelledError
+            mirror.lose()
+            self._tell_of(hub, trouble, was_connected=was_connected)
+            if was_connected:
+                refusals = 0
+                if clock() - began_s >= limits.STEADY_S:
+                    pause_s = limits.FIRST_RECONNECT_S
+            if isinstance(trouble, TokenRefused):
+                refusals = 0 if await self._wait_for_another_token(refusals) else refusals + 1
+            else:
+                await asyncio.sleep(limits.TROUBLED_RECONNECT_S if isinstance(trouble, Troubled) else pause_s)
+                pause_s = min(2 * pause_s, limits.MAX_RECONNECT_S)
+                if self._token_has_changed():
+                    refusals = 0
+
+    async def _stay_connected(self, hub: Hub, mirror: Mirror) -> None:
+        """It ends only by raising."""
+        async with Connection.open(self._settings.url, self._token, self._trust) as connection:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(connection.read(hub.room, mirror.refuse))
+                    await self._synchronise(hub, mirror, connection)
+                    while True:
+                        await asyncio.sleep(limits.NODE_CHECK_S)
+                        mirror.follow_nodes()
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+            finally:
+                self._commands = None
+
+    async def _synchronise(self, hub: Hub, mirror: Mirror, connection: Connection) -> None:
+        has_snapshot = asyncio.Event()
+
+        def take(event: Any) -> None:
+            mirror.take(event)
+            if mirror.in_step:
+                has_snapshot.set()
+
+        try:
+            # While it starts, entities are missing or pass through states that nothing measured.
+            if not await _has_started(connection):
+                self.detail = "Home Assistant is starting"
+                mirror.lose()
+                while not await _has_started(connection):  # noqa: ASYNC110 - only an administrator may await the event.
+                    await asyncio.sleep(limits.STARTED_CHECK_S)
+            async with asyncio.timeout(limits.SNAPSHOT_S):
+                await connection.ask({"type": "subscribe_entities"}, take)
+                await has_snapshot.wait()
+        except TimeoutError:
+            raise Lost("it did not answer in time") from None
+        self.connected, self.detail = True, f"connected to {self._settings.url}"
+        self._commands = None if hub.dry_run else connection
+        hub.notice(f"connected to Home Assistant at {self._settings.url}", logging.INFO)
+        hub.synced()
+        hub.retry_commands()
+
+    def _tell_of(self, hub: Hub, trouble: ReactorError, *, was_connected: bool) -> None:
+        """An outage is told once, and again only if its cause changes."""
+        detail = str(trouble)
+        if isinstance(trouble, TokenRefused):
+            detail += "; make a long-lived access token on the Security tab of your profile there"
+        if was_connected or detail != self.detail:
+            what = "lost" if was_connected else "cannot connect to"
+            level = logging.ERROR if isinstance(trouble, TokenRefused | Troubled) else logging.WARNING
+            hub.notice(f"{what} Home Assistant at {self._settings.url}: {detail}", level)
+        self.detail = detail
+
+    async def _wait_for_another_token(self, refusals: int) -> bool:
+        """Returns False if it is time to try the same one, which a wrong clock there may have had refused."""
+        pauses_s = limits.REFUSED_TOKEN_PAUSES_S
+        left_s = pauses_s[refusals] if refusals < len(pauses_s) else math.inf
+        while left_s > 0:
+            await asyncio.sleep(limits.TOKEN_CHECK_S)
+            if self._token_has_changed():
+                return True
+            left_s -= limits.TOKEN_CHECK_S
+        return False
+
+    def _token_has_changed(self) -> bool:
+        before = self._token
+        with contextlib.suppress(ReactorError):  # The file may be halfway through being replaced.
+            self._token = self._settings.read_token()
+        return self._token != before
+
+    # Commands
+
+    async def send(self, call: Output, type_name: str) -> None:
+        node = call.node or ""
+        if (bound := self._bindings.of(node, type_name).calls.get(call.action)) is None:
+            raise Undeliverable("the action is no longer bound to Home Assistant")
+        message, mirror = bound.message(node, call.args), self._mirror
+        if self._commands is None or mirror is None or self._hub is None:
+            raise NotSent("Home Assistant is not connected")
+        # Home Assistant skips a target that it cannot reach, and still reports success.
+        unreachable = [why for why in map(mirror.why_unreachable, bound.entities) if why]
+        if unreachable and len(unreachable) == len(bound.entities):
+            raise NotSent(unreachable[0])
+        try:
+            await self._commands.ask(message)
+        except ErrorAnswer as error:
+            if error.code in _REJECTED:
+                raise Undeliverable(str(error)) from None
+            raise
+        if mirror.in_step and bound.entities and all(map(mirror.why_unreachable, bound.entities)):
+            raise Skipped(f"`{bound.entities[0]}` went away meanwhile, so it may have been left out")
+        # Trying again for the sake of these would also undo what has since been done to the others.
+        for why in unreachable:
+            self._hub.notice(f"`{call.action}` of `{node}` reached only some of its entities: {why}")
+
+
+class Skipped(ReactorError):
+    """Home Assistant reported success, but the command may not have reached its target."""
+
+
+async def _has_started(connection: Connection) -> bool:
+    async with asyncio.timeout(limits.SNAPSHOT_S):
+        config = await connection.ask({"type": "get_config"})
+    return isinstance(config, dict) and config.get("state") == "RUNNING"

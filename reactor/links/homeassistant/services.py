@@ -1,0 +1,63 @@
+"""What is known of services without asking Home Assistant: which suits an action, and what it acts on."""
+
+import re
+
+from reactor.base.errors import InputError
+from reactor.daemon.policy import policy_of
+from reactor.links.homeassistant.calls import Call
+from reactor.links.homeassistant.domains import DOMAINS, domain_of
+from reactor.site.schema import Action
+
+_NOT_REPEATABLE = re.compile(
+    r".*(toggle|press|increment|decrement|increase|decrease|_next|_previous|_up$|_down$)"
+)
+
+
+def message_of(parameters: tuple[str, ...]) -> dict[str, str]:
+    if "message" in parameters:
+        return {name: f"{{{name}}}" for name in parameters}
+    return {"message": " ".join(f"{{{name}}}" for name in parameters)} if parameters else {}
+
+
+def usual_call(entity: str, name: str, action: Action) -> Call | None:
+    """It counts only if the action's arguments fit it."""
+    if (call := domain_of(entity).calls.get(name)) is None:
+        return None
+    parameters = tuple(parameter.name for parameter in action.parameters)
+    if "message" in call.data:
+        return Call(call.service, (), message_of(parameters), parameters) if parameters else None
+    if not sum(parameter.required for parameter in action.parameters) <= len(call.data) <= len(parameters):
+        return None
+    taken = parameters[: len(call.data)]
+    return Call(
+        call.service, (), {key: f"{{{each}}}" for key, each in zip(call.data, taken, strict=True)}, taken
+    )
+
+
+def needs_target(service: str) -> bool:
+    """Each script, and each older notifier, is a service of its own."""
+    domain, name = service.split(".")
+    if domain in ("homeassistant", "script", "scene", "notify"):
+        return name in ("turn_on", "turn_off", "toggle", "send_message", "update_entity")
+    return domain in DOMAINS and bool(DOMAINS[domain].calls) and name != "reload"
+
+
+def acts_on(service: str, entity: str) -> bool:
+    domain = service.partition(".")[0]
+    if domain in DOMAINS or domain == "homeassistant":
+        return needs_target(service) and domain in ("homeassistant", entity.partition(".")[0])
+    return domain == entity.partition(".")[0]
+
+
+def check_call(call: Call, name: str, action: Action) -> None:
+    """Home Assistant reports success for a service that finds nothing to act on, so that is ruled out here."""
+    domain = call.service.partition(".")[0]
+    for entity in call.entities if needs_target(call.service) else ():
+        if not acts_on(call.service, entity):
+            raise InputError(f"`{call.service}` acts only on `{domain}` entities, and not on `{entity}`")
+    repeats = policy_of(name, len(action.parameters), action.delivery).repeat
+    if repeats and action.delivery.repeat is None and _NOT_REPEATABLE.match(call.service):
+        raise InputError(
+            f"`{call.service}` is not safe to repeat, as `{name}` would be after a failure; "
+            f"declare the action as `{name} = {{ repeat = false }}`"
+        )
