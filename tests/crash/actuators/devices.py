@@ -1,0 +1,36 @@
+"""Devices that write down each command that reaches them, in a file that outlives the daemon."""
+
+import os
+from pathlib import Path
+
+from reactor import Node, action, effect
+
+NEVER = "10000d"
+
+
+@effect
+def receive(node: str, command: str, number: float) -> None:
+    with Path(os.environ["CRASH_RECEIVED"]).open("ab", buffering=0) as file:
+        file.write(f"{node} {command} {number:.0f}\n".encode())
+
+
+class Door(Node):
+    @action(repeat=True, expires=NEVER)
+    async def note(self, number: float) -> None:
+        receive(self.name, "note", number)
+
+
+class Button(Door):
+    @action(expires=NEVER)
+    async def toggle(self, number: float) -> None:
+        receive(self.name, "toggle", number)
+
+
+class Fuse(Node):
+    @action(repeat=True, expires=NEVER)
+    async def wind(self) -> None:
+        await self.save(secret=self.name)
+        await self.set_timer("ring", "90min")
+
+    async def on_timer(self, name: str) -> None:
+        await self.update(rang=self.saved["secret"] == self.name)

@@ -1,0 +1,60 @@
+"""`python -m tests.crash.rigged` is `reactor`, made ready to be killed at the worst moments.
+
+CRASH_HOURS   sets the wall clock forward, so that downtime can be long and exact.
+CRASH_PHASES  names a file with one byte for each of `PHASES`, which is 1 while that is under way.
+CRASH_TRAP    is `PHASE N SECONDS`: SIGKILL comes so long after the phase has begun for the Nth time.
+              A snapshot takes about a millisecond, which a kill from outside would hardly ever hit.
+"""
+
+import itertools
+import os
+import signal
+import sys
+import threading
+import time
+
+from reactor.cli.main import main
+from reactor.daemon import limits
+from reactor.daemon.daemon import Daemon
+from reactor.daemon.durable import DurableCore
+from reactor.store.database import Store
+
+PHASES = {
+    "recovery": (Daemon, "_recover"),
+    "resuming": (DurableCore, "resume_collected"),
+    "commit": (Store, "append"),
+    "snapshot": (Store, "replace"),
+    "reload": (Daemon, "reload"),
+}
+
+
+def watched(method, marks, place, fatal_turn, delay_s):
+    turns = itertools.count(1)
+
+    def run(*args, **named):
+        os.pwrite(marks, b"1", place)
+        if next(turns) == fatal_turn:
+            sys.setswitchinterval(1e-5)
+            threading.Timer(delay_s, os.kill, (os.getpid(), signal.SIGKILL)).start()
+        try:
+            return method(*args, **named)
+        finally:
+            os.pwrite(marks, b"0", place)
+
+    return run
+
+
+def rig():
+    real_ns, shift_ns = time.time_ns, int(os.environ["CRASH_HOURS"]) * 3600 * 10**9
+    time.time_ns = lambda: real_ns() + shift_ns
+    limits.JOURNAL_BYTES = 0  # A snapshot is then taken whenever the journal outgrows the last one.
+    marks = os.open(os.environ["CRASH_PHASES"], os.O_WRONLY)
+    trapped, turn, delay_s = os.environ["CRASH_TRAP"].split()
+    for place, (phase, (owner, name)) in enumerate(PHASES.items()):
+        fatal_turn = int(turn) if phase == trapped else 0
+        setattr(owner, name, watched(getattr(owner, name), marks, place, fatal_turn, float(delay_s)))
+
+
+if __name__ == "__main__":
+    rig()
+    sys.exit(main())

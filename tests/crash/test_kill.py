@@ -1,0 +1,53 @@
+"""`kill -9` at seeded random moments. CRASH_ROUNDS and CRASH_SEED set the run; `-s` shows what it covered.
+
+The seed fixes the readings and the ways and delays of the kills. How far the daemon gets meanwhile varies.
+"""
+
+import contextlib
+import os
+import re
+from itertools import groupby
+
+import pytest
+
+from tests.crash import workload
+from tests.crash.rounds import Rounds
+
+
+@pytest.mark.full
+def test_kills_lose_nothing_and_end_in_the_state_of_a_scenario(tmp_path):
+    count, seed = int(os.environ.get("CRASH_ROUNDS", "25")), int(os.environ.get("CRASH_SEED", "1"))
+    print(f"CRASH_ROUNDS={count} CRASH_SEED={seed}, in {tmp_path}")
+    rounds = Rounds(tmp_path, count, seed)
+    with contextlib.closing(rounds.daemon) as daemon:
+        rounds.play()
+        results, commands = rounds.scenario()
+        for hour, seen in rounds.seen.items():
+            assert seen == {rule: results[hour][rule] for rule in workload.EXACT}, (
+                f"at the start of round {hour}"
+            )
+        end = results[max(results)]
+        assert end["rung"] and end["left"] and max(end["tripsum"].values()), "the load must reach every rule"
+        # Timers that ran out in the last downtime ring just after resuming.
+        daemon.wait_for(lambda: len(daemon.rows("rung")) >= len(end["rung"]))
+        assert {rule: daemon.rows(rule) for rule in end} == end
+        assert daemon.stop() == 0
+        log = daemon.log(every_run=True)
+
+    assert "Traceback" not in log
+    uncertain = set(re.findall(r"uncertain: (\w+)\.toggle\((\d+)\)", log))
+    received, repeats = rounds.received(), 0
+    assert received.keys() == commands.keys()
+    for node, expected in commands.items():
+        # Only the very last command before a crash may come again, and only if that is safe.
+        runs = [(command, len(list(run))) for command, run in groupby(received[node])]
+        assert [command for command, times in runs if times > 1 and command[0] == "toggle"] == []
+        unsure = {("toggle", int(number)) for name, number in uncertain if name == node} - {*received[node]}
+        assert [command for command, _ in runs] == [each for each in expected if each not in unsure], node
+        repeats += len(received[node]) - len(runs)
+    assert len(uncertain) <= count * workload.ROOMS, "a crash leaves at most one command of a node in doubt"
+    print(
+        f"killed in: {dict(rounds.killed_in)}; {rounds.lines} scenario lines, {len(rounds.seen)} states compared, "
+        f"{sum(end['alarmed'].values()) + len(end['blown']):.0f} holds and {len(end['rung'])} timers ran out; "
+        f"{sum(map(len, commands.values()))} commands, {repeats} safely repeated, {len(uncertain)} uncertain"
+    )
