@@ -1,12 +1,14 @@
 """Reads passwords and tokens, and keeps them out of messages."""
 
 import os
+from os.path import commonprefix
 from pathlib import Path
 
 from reactor.base.errors import InputError
 
 _known: set[str] = set()
 _SHORTEST_REDACTED = 4
+_TELLING_CHARS = 16
 
 
 def remember(secret: str) -> str:
@@ -17,8 +19,11 @@ def remember(secret: str) -> str:
 
 
 def redact(text: str) -> str:
+    """Also hides the start of a secret, which is what is left where a message has cut a long value short."""
     for secret in sorted(_known, key=len, reverse=True):
-        text = text.replace(secret, "[secret]")
+        head, tail = secret[:_TELLING_CHARS], secret[_TELLING_CHARS:]
+        first, *rest = text.split(head)
+        text = "[secret]".join([first, *(part.removeprefix(commonprefix([tail, part])) for part in rest)])
     return text
 
 

@@ -35,6 +35,8 @@ from reactor.runtime.core import Core, Settings
 from reactor.runtime.feedback import Trail
 from reactor.runtime.live import Reactor
 from reactor.runtime.outside import Outside
+from reactor.runtime.watch import Change as Report
+from reactor.runtime.watch import Feed
 from reactor.site.changes import Change, Write
 from reactor.site.inputs import check_input
 from reactor.site.values import Value
@@ -84,6 +86,7 @@ class DurableCore(Core):
         self._store = store
         self._steps: list[tuple[int, list[StoredChange]]] = []
         self._outputs: list[Output] = []
+        self._reports: dict[Feed, list[Report]] = {}
         self._kept: set[str] = set()
         self._late_watches: list[Callable[[], None]] = []
         self._wants_snapshot = False
@@ -228,19 +231,23 @@ class DurableCore(Core):
         self.committer.touch()
         jobs = self._handler_jobs() if self._noted else []
         outputs, reports = self._split_off_watched(outputs, removed)
-        if jobs or reports:
-            self.committer.after_commit(partial(self._deliver, reports, jobs, trail))
-        if outputs and self.listeners:
-            if not self._outputs:
-                self.committer.after_commit(partial(self._announce, self._outputs))
+        if jobs:
+            self.committer.after_commit(partial(self._deliver, {}, jobs, trail))
+        if reports or (outputs and self.listeners):
+            # One batch a commit, so that a large commit does not pass for a slow watcher.
+            if not self._outputs and not self._reports:
+                self.committer.after_commit(partial(self._announce, self._outputs, self._reports))
             self._outputs += outputs
+            for feed, changes in reports.items():
+                self._reports.setdefault(feed, []).extend(changes)
         for output in outputs:
             if output.kind == "problem":
                 self.notices.add("rule", output.rule, f"the rule `{output.rule}`: {output.value}")
             elif output.kind == "action" and output.is_command:
                 self._command(output, trail)
 
-    def _announce(self, outputs: list[Output]) -> None:
+    def _announce(self, outputs: list[Output], reports: dict[Feed, list[Report]]) -> None:
+        self._deliver(reports, [], None)
         for on_outputs, _ in list(self.listeners.values()):
             on_outputs(outputs)
 
@@ -293,7 +300,7 @@ class DurableCore(Core):
 
     def _gather(self) -> Callable[[], None]:
         clock = self.committed_clock = self.clock()
-        steps, self._steps, self._outputs = self._steps, [], []
+        steps, self._steps, self._outputs, self._reports = self._steps, [], [], {}
         commands, self.outbox.changed = self.outbox.changed, {}
         kept, self._kept = {node: self.memory.kept.get(node) for node in self._kept}, set()
         self.notices.counters["commits", ""] += 1

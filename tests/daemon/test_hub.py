@@ -39,3 +39,11 @@ async def test_a_blip_dents_no_sum_and_an_outage_is_one_step(rig, clocks):
         await clocks.elapse(0.2)
         await until(lambda: len(totals) == 2)
     assert totals == [3, None]
+
+
+async def test_a_large_commit_does_not_drop_a_quick_watcher(rig):
+    async with rig.running("") as daemon:
+        watch = await daemon.watch("m1.power")
+        for power in range(15_000):
+            rig.wire.hub.report("t", {"m1": {"power": power}})
+        assert [(await anext(watch)).value for _ in range(15_000)][-1] == 14_999
