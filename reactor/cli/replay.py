@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta, timezone, tzinfo
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from reactor.base.errors import InputError, ReactorError, brief
@@ -24,10 +25,15 @@ from reactor.replay.readings.times import parse_time
 from reactor.site.model import Model, read_model
 from reactor.site.values import DURATION, parse_duration
 
+_DATE_ORDERS = {
+    "day-first": "01/02/2026 is in February",
+    "month-first": "it is in January",
+    "year-first": "26.01.13 is in 2026",
+}
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    # Or argparse would take the values in `--columns -,time,x` and `--timezone -05:00` for options.
-    parser._negative_number_matcher = re.compile(r"-[,0-9]")
+    _allow_dashes(parser)
     add = parser.add_argument
     add("site", type=Path, metavar="SITE", help="the model file")
     add("files", type=Path, nargs="+", metavar="FILE", help="CSV or JSON Lines; - is standard input")
@@ -51,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     spelling = parser.add_argument_group("where a file is ambiguous")
     for dest, choices in (
-        ("date_order", {"day-first": "01/02/2026 is in February", "month-first": "it is in January"}),
+        ("date_order", _DATE_ORDERS),
         ("decimal_mark", {"decimal-point": "1,234 is over a thousand", "decimal-comma": "1.234 is"}),
     ):
         either = spelling.add_mutually_exclusive_group()
@@ -59,9 +65,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
             either.add_argument(f"--{choice}", dest=dest, action="store_const", const=choice, help=meaning)
     add = spelling.add_argument
     add("--timezone", type=_zone, metavar="ZONE", help="of times that name none, if it is not the site's")
-    add("--repeated-hour", choices=("first", "second"), help="when the clocks go back, instead of row order")
+    add(
+        "--repeated-hour",
+        choices=("first", "second", "order"),
+        help="which is meant, or as the rows' order has it",
+    )
     add("--time-unit", choices=TIME_UNITS, help="of times that are numbers; days are a spreadsheet's")
     add("--encoding", type=_encoding, metavar="NAME", help="if neither Unicode nor Windows-1252: cp1250")
+
+
+def _allow_dashes(parser: argparse.ArgumentParser) -> None:
+    """`--columns -,time,x` and `--timezone -05:00` get their `=`, or the values would pass for options."""
+    parse = parser.parse_known_args
+
+    def joined(args: Iterable[str], namespace: Any = None) -> Any:
+        words: list[str] = []
+        for word in args:
+            if words and words[-1] in ("--columns", "--timezone") and re.match(r"-[,0-9]", word):
+                word = f"{words.pop()}={word}"
+            words.append(word)
+        return parse(words, namespace)
+
+    parser.parse_known_args = joined  # type: ignore[assignment, method-assign]
 
 
 def _alias(text: str) -> tuple[str, str]:

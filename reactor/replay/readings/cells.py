@@ -10,6 +10,7 @@ from typing import TypeAlias
 from reactor.base.errors import InputError, brief
 from reactor.replay.readings.conventions import Convention, Memo
 from reactor.replay.readings.dates import parse_clock_ms
+from reactor.replay.readings.findings import FileError
 from reactor.replay.readings.names import Names
 from reactor.site.values import coerce
 
@@ -53,17 +54,42 @@ _DOUBTFUL = re.compile(rf"\n({_IN_DOUBT})", re.MULTILINE)
 _CERTAIN = re.compile(rf"\n(?!{_IN_DOUBT})(-?[0-9]*\.[0-9]*)$", re.MULTILINE)
 
 
-def decimal_mark(given: str | None, guess: str) -> Convention:
-    doubt = "its mark may set off decimals or thousands"
-    return Convention((POINT, COMMA), given, guess, doubt, may_mix=True)
+class DecimalMark(Convention):
+    """A 12,5 elsewhere does not make 21.125 a thousand times as much: series may come from different hands.
+
+    That takes a flag, or a cell like 1.234,5 in a file whose `usual` mark does not speak against it.
+    """
+
+    def __init__(self, flag: str | None, separator: str | None) -> None:
+        """JSON has no `separator`, and its own numbers have a point whatever the flag says."""
+        doubt = "its mark may set off decimals or thousands"
+        guess = COMMA if separator == ";" else POINT
+        super().__init__((POINT, COMMA), flag if separator else POINT, guess, doubt, may_mix=True)
+        self._flag, self._usual = flag, POINT if separator in (",", None) else None
+        self._in_doubt: dict[str, tuple[int, str]] = {}
+        self.has_thousands = False
+
+    def decides(self, text: str, usual: str | None = None) -> str:
+        self._in_doubt.setdefault(POINT if "." in text else COMMA, (self.line, text))
+        return super().decides(text, self._usual if "." in text else None)
+
+    def settle(self) -> bool:
+        again = super().settle()
+        for mark, (line, text) in self._in_doubt.items():
+            if self.choice not in (mark, self._flag) and (mark == self._usual or not self.has_thousands):
+                raise FileError(
+                    f"{brief(text)} is ambiguous: {self._doubt}, and other numbers have another mark; "
+                    f"give --{self.choice} if it is thousands, or else write all with one mark",
+                    line,
+                )
+        return again
 
 
 class Readers:
-    """For one pass over one file. With `point_is_usual`, 1.234 needs no evidence to be a little over 1."""
+    """For one pass over one file."""
 
-    def __init__(self, names: Names, mark: Convention, point_is_usual: bool) -> None:
+    def __init__(self, names: Names, mark: DecimalMark) -> None:
         self._names, self.mark = names, mark
-        self._usual = POINT if point_is_usual else None
         self._sought = [_CERTAIN, _DOUBTFUL]
         self.number: Reader = Memo(self._number)
         self._readers: dict[tuple[str, str], Reader] = {}
@@ -116,10 +142,10 @@ class Readers:
                 point, comma = (None, comma) if "," in digits else (point, None)
             if "." in digits or "," in digits:
                 if point and comma:
-                    choice = self.mark.decides(text, self._usual if "." in digits else None)
-                    point = point if choice == POINT else None
-                elif point or comma:
+                    point = point if self.mark.decides(text) == POINT else None
+                elif found := point or comma:
                     self.mark.shows(POINT if point else COMMA, text)
+                    self.mark.has_thousands |= found[2] in (".", ",")
             if found := point or comma:
                 whole = found[1].replace(found[2], "") if found[2] else found[1]
                 number = float(f"{parts[1] or parts[4]}{whole}.{found[3] or 0}{parts[3] or ''}")
@@ -138,6 +164,12 @@ class Readers:
         if text.lower() in _UNKNOWN:
             return None
         raise InputError(f"there is no {parent_type} {brief(text)}")
+
+
+def is_measurement(cell: str) -> bool:
+    """Whether a cell is a number, a bool or unknown, as opposed to a name or a title."""
+    word = cell.strip().lower()
+    return word in _BOOLS or word in _UNKNOWN or _NUMBER.fullmatch(word) is not None
 
 
 def _words(attribute: str) -> dict[str, bool]:

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 from reactor.base.errors import InputError, brief
 from reactor.replay.readings.conventions import Convention
+from reactor.replay.readings.findings import FileError
 
 DAY_MS = 86_400_000
-DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
 FIRST_YEAR, LAST_YEAR = 1900, 2999
 
 Style = Literal["year first", "year last", "month name"]
@@ -54,9 +55,47 @@ class Written(NamedTuple):
     rest: str
 
 
-def date_order(given: str | None) -> Convention:
-    doubt = "the day or the month may come first"
-    return Convention((DAY_FIRST, MONTH_FIRST), given, DAY_FIRST, doubt, may_mix=False)
+class DateOrder(Convention):
+    """Day or month first. Besides, 26.01.13 may have its year first, which no single cell can show."""
+
+    def __init__(self, given: str | None) -> None:
+        self.is_year_first = given == YEAR_FIRST
+        doubt = "the day or the month may come first"
+        given = None if self.is_year_first else given
+        super().__init__((DAY_FIRST, MONTH_FIRST), given, DAY_FIRST, doubt, may_mix=False)
+        self._short: dict[date, date | None] = {}
+        """Each date of three short parts, as it was read and as it would be with its year first."""
+        self._example: tuple[int, str, Written] | None = None
+
+    def may_be_year_first(self, read: date, written: Written, cell: str) -> None:
+        self._short[read] = _date(written.day, int(written.month), int(written.year))
+        self._example = self._example or (self.line, cell, written)
+
+    def settle(self) -> bool:
+        """Refuses if the year first brings the dates closer together or, that being equal, nearer today."""
+        others = [other for other in self._short.values() if other]
+        if self._example and not self._given and len(others) == len(self._short):
+            line, cell, written = self._example
+            gain = max(self._short) - min(self._short) - (max(others) - min(others))
+            latest, other = max(self._short), max(others)
+            is_likely = other > latest or (other < latest and written.separator == "-")
+            if gain.days > 0 or (not gain and is_likely and other.year <= date.today().year):
+                month_first = f", --{MONTH_FIRST}" * (int(written.day) <= 12)
+                message = f"{brief(cell)} is ambiguous: the year may come first or last; give "
+                raise FileError(f"{message}--{DAY_FIRST}{month_first} or --{YEAR_FIRST}", line)
+        self._short.clear()
+        return super().settle()
+
+
+def _year(digits: str) -> int:
+    return int(digits) + (0 if len(digits) > 2 else 1900 if int(digits) >= 69 else 2000)
+
+
+def _date(year: str, month: int, day: int) -> date | None:
+    try:
+        return date(_year(year), month, day)
+    except ValueError:
+        return None
 
 
 def tidy(cell: str) -> str:
@@ -73,31 +112,29 @@ def split_date(text: str) -> Written | None:
     return None
 
 
-def midnight_ms(written: Written, order: Convention, cell: str) -> int:
+def midnight_ms(written: Written, order: DateOrder, cell: str) -> int:
     """The start of the day, counted as if in UTC. Raises `InputError`."""
-    year, day = int(written.year), int(written.day)
+    year, day = written.year, int(written.day)
     month = _MONTHS.get(written.month) or int(written.month)
-    if len(written.year) == 2:
-        year += 1900 if year >= 69 else 2000
-    if not FIRST_YEAR <= year <= LAST_YEAR:
+    if not FIRST_YEAR <= _year(year) <= LAST_YEAR:
         raise InputError(f"{brief(cell)} is not within the years {FIRST_YEAR} to {LAST_YEAR}")
     shown = None
-    if written.style == "year last":
-        if len(written.year) == 2 and written.separator == "-":
-            order.decides(cell)  # 26-01-05 may have its year first, so it proves nothing.
-            day, month = (day, month) if order.choice == DAY_FIRST else (month, day)
-        elif day != month:
-            shown = DAY_FIRST if day > 12 else MONTH_FIRST if month > 12 else None
-            usual = DAY_FIRST if written.separator == "." else None  # As everywhere that dates have dots.
-            if (shown or order.decides(cell, usual)) == MONTH_FIRST:
-                day, month = month, day
-    try:
-        days = date(year, month, day).toordinal() - _EPOCH_DAY
-    except ValueError:
-        raise InputError(f"{brief(cell)} is not a date that exists") from None
+    is_short = written.style == "year last" and len(year) == len(written.day) == 2
+    if is_short and order.is_year_first:
+        year, day, is_short = written.day, int(year), False
+    elif written.style == "year last" and day != month:
+        shown = DAY_FIRST if day > 12 else MONTH_FIRST if month > 12 else None
+        usual = DAY_FIRST if written.separator == "." else None  # As everywhere that dates have dots.
+        if (shown or order.decides(cell, usual)) == MONTH_FIRST:
+            day, month = month, day
+    if (found := _date(year, month, day)) is None:
+        hint = f"; if its year is first, give --{YEAR_FIRST}" * is_short
+        raise InputError(f"{brief(cell)} is not a date that exists{hint}")
     if shown:
         order.shows(shown, cell)
-    return days * DAY_MS
+    if is_short:
+        order.may_be_year_first(found, written, cell)
+    return (found.toordinal() - _EPOCH_DAY) * DAY_MS
 
 
 def split_clock(text: str) -> tuple[int, str] | None:

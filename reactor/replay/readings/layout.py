@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from reactor.base.errors import InputError, brief
-from reactor.replay.readings import headers
+from reactor.replay.readings import headers, owners
 from reactor.replay.readings.blocks import Block
 from reactor.replay.readings.cells import EMPTY, Reader, Readers
 from reactor.replay.readings.conventions import Memo
@@ -242,8 +242,13 @@ class Layout:
             node = self._names.entity_node(name)
             key = node and self._names.key(node, self._header[value])
             state = Series(node, key) if node and key else self._names.series(name)
-            if not state and not node and not is_export:
-                state = self._names.bare(name)
+            checks = []
+            if not state and not node and not is_export and (state := self._names.bare(name)):
+                if name == entity:
+                    owners.check_file_name(self._names.alias(self._stem), state, self._names)
+                checks = self._checks(
+                    [n for n, extra in extras if not self._names.is_key(extra)], {state.node}
+                )
             own = _EXPORTED.get(entity.partition(".")[0].lower(), ())
             targets, has_place = [], False
             for column, extra in extras:
@@ -269,7 +274,7 @@ class Layout:
                 self._note(f"passed over the state of {brief(entity)}, for which there is no attribute")
             elif name != IGNORED or entity == IGNORED:
                 raise self._names.no_series(name)
-            return Plan(targets)
+            return Plan(targets + checks)
 
         return plan_for
 
@@ -308,14 +313,36 @@ class Layout:
         try:
             targets = self._one_series(columns) or self._many_series(columns)
             self._refuse_twins(targets)
+            if (given := self._mapped_series()) and given not in [target[1:3] for target in targets]:
+                raise InputError(f"--map: no column of this file is `{given}`; map its columns instead")
         except UnknownName as error:
             if not self._skip_unknown:
                 raise self._error(str(error)) from None
-            self._note(f"passed over this file, since {brief(self._stem)} names no attribute of a node")
+            self._note(f"passed over this file: {str(error).partition('; ')[0]}")
             return Plan()
         except InputError as error:
             raise self._error(str(error)) from None
-        return Plan(targets)
+        implied = {node for n, node, _, _ in targets if not self._names_its_node(n)}
+        used = {target.column for target in targets}
+        return Plan(targets + self._checks([n for n in columns if n not in used], implied))
+
+    def _names_its_node(self, column: int) -> bool:
+        name = without_unit(self._header[column])
+        return not self._names.is_key(name) and self._names.series(name) is not None
+
+    def _checks(self, columns: list[int], nodes: set[str]) -> list[Target]:
+        """Columns that are passed over must not speak against the `nodes` that were taken for granted."""
+        checks = ((n, owners.column_check(self._header[n], nodes, self._names)) for n in columns if nodes)
+        return [Target(column, "", "", check) for column, check in checks if check is not None]
+
+    def _mapped_series(self) -> Series | None:
+        """What `--map` makes of the file's name, unless that is a node, or it is meant for a column."""
+        name = self._names.alias(self._stem)
+        if name == self._stem.strip() or name in self._header or self._named_node():
+            return None
+        if name == IGNORED:
+            raise InputError("--map cannot leave out a whole file; take it off the command line")
+        return self._series(name)
 
     def _is_row_number(self, column: int) -> bool:
         name = self._header[column]
@@ -328,11 +355,11 @@ class Layout:
             return []
         column = values[0] if values else columns[0]
         name, others = without_unit(self._header[column]), [n for n in columns if n != column]
+        if not others and (given := self._mapped_series()):
+            return [self._target(column, given)]
         if any(self._column_series(n) for n in others) or "." in name or self._names.series(name):
             return []
         stem = self._names.alias(self._stem)
-        if stem == IGNORED and self._stem != IGNORED:
-            raise InputError("--map cannot leave out a whole file; take it off the command line")
         series = self._names.series(stem)
         if self._names.is_key(name):
             if series and (key := self._names.key(series.node, name)) and not values:
@@ -366,6 +393,8 @@ class Layout:
             if node and (key := names.key(node, name)):
                 return Series(node, key)
             if series := names.bare(name) if names.is_attribute(name) else names.series(name):
+                if names.is_attribute(name):
+                    owners.check_file_name(names.alias(self._stem), series, names)
                 return series
         return None
 

@@ -71,6 +71,7 @@ class Names:
     def __init__(self, model: Model, aliases: Mapping[str, str]) -> None:
         self._types = model.schema.types
         self._nodes = {node.node: self._types[node.type] for node in model.nodes}
+        self._written = {node.node: node.values for node in model.nodes}
         self._keys = {
             name: _index([*kind.attributes, *kind.parents], squeeze) for name, kind in self._types.items()
         }
@@ -99,6 +100,10 @@ class Names:
 
     def type_of(self, node: str) -> NodeType:
         return self._nodes[node]
+
+    def is_within(self, node: str, other: str) -> bool:
+        parents = (self._written[node].get(key) for key in self._nodes[node].parents)
+        return node == other or any(isinstance(up, str) and self.is_within(up, other) for up in parents)
 
     def is_type(self, name: str) -> bool:
         return fold(name) in map(fold, self._types)
@@ -205,5 +210,7 @@ class Names:
         )
 
     def _suggest(self, name: str, candidates: Iterable[str]) -> str:
+        if "\ufffd" in name:
+            return ", which has a character that could not be decoded (give --encoding)"
         self._suggestions_left -= 1  # Each is a search, and a wrong file can have a new name on each row.
         return suggest(name, islice(candidates, _COMPARED)) if self._suggestions_left >= 0 else ""

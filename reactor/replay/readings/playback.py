@@ -11,6 +11,8 @@ from reactor.site.changes import Write
 from reactor.site.model import Model
 
 _OUTPUTS_HELD = 10_000
+_SHORT_GAP_MS = 1000
+"""Within this, so few deadlines can follow each other that their outputs may come all at once."""
 
 
 class Playback:
@@ -40,8 +42,15 @@ class Playback:
                 engine = Engine(self._model, batch[0][0])
                 yield engine.load(batch[0][0], self._rules)
             outputs: list[Output] = []
-            write = engine.write
+            write, last_ms = engine.write, engine.now_ms
             for time_ms, node, values in batch:
+                if time_ms - last_ms > _SHORT_GAP_MS:
+                    for caused in _deadlines(engine, time_ms):
+                        outputs += caused
+                        if len(outputs) > _OUTPUTS_HELD:
+                            yield outputs
+                            outputs = []
+                last_ms = time_ms
                 if node is None:
                     caused = engine.apply(time_ms, [Write(*written) for written in values.items()])
                 else:
@@ -55,9 +64,14 @@ class Playback:
             yield outputs
         if engine is not None:
             end_ms = engine.now_ms + after_ms if until_ms is None else until_ms
-            while (due_ms := engine.next_deadline_ms) is not None and engine.now_ms < due_ms < end_ms:
-                yield engine.advance(due_ms)
+            yield from _deadlines(engine, end_ms)
             yield engine.advance(end_ms)
+
+
+def _deadlines(engine: Engine, end_ms: int) -> Iterator[list[Output]]:
+    """An instant at a time, since rules can keep themselves going for as long as nothing else happens."""
+    while (due_ms := engine.next_deadline_ms) is not None and due_ms < end_ms:
+        yield engine.advance(max(due_ms, engine.now_ms))
 
 
 def _readings(step: Step) -> int:

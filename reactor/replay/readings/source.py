@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from charset_normalizer import from_bytes
+
 from reactor.replay.readings.findings import FileError
 
 MAX_ROW_CHARS = 1_000_000
@@ -19,7 +21,11 @@ MAX_ROW_CHARS = 1_000_000
 
 CHUNK_BYTES = 1 << 15
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+HEAD_BYTES = 1 << 22
+"""How much of a file its encoding is judged by."""
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_NOT_ASCII = bytes(range(128, 256))
 _NOT_TEXT = {
     b"PK\x03\x04": "is a workbook or a zip archive; save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "is a workbook; save the sheet as CSV",
@@ -33,31 +39,11 @@ class Source:
         self._file = file
         self.size = file.seek(0, io.SEEK_END)
         file.seek(0)
-        start = file.read(16)
+        head = file.read(HEAD_BYTES).rstrip(_NOT_ASCII)  # It may end in the middle of a character.
         for signature, message in _NOT_TEXT.items():
-            if start.startswith(signature):
+            if head.startswith(signature):
                 raise FileError(message)
-        self.encoding = encoding or self._encoding()
-
-    def _encoding(self) -> str:
-        """Judged by the first stretch that is not ASCII, which may come late in a file of numbers."""
-        self._file.seek(0)
-        chunks = iter(lambda: self._file.read(CHUNK_BYTES), b"")
-        sample = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), None)
-        if sample is None:
-            return "utf_8"
-        from charset_normalizer import from_bytes  # Slow to import, and most files do without.
-
-        sample += self._file.readline(4 * MAX_ROW_CHARS)
-        if b"\0" in sample:
-            sample += bytes(-len(sample) % 4)  # Completes the last character of UTF-16 or UTF-32.
-        # Its ranking is made for prose, and on tables puts code pages above valid UTF-8.
-        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-        is_wide = sample.count(0, 0, 16) >= 4
-        if not is_wide and any("utf_8" in match.could_be_from_charset for match in matches):
-            return "utf_8"
-        best = matches.best()
-        return best.encoding if best else "utf_8"
+        self.encoding = encoding or _encoding(head)
 
     def chunks(self, progress: Callable[[int], None] | None = None) -> Iterator[tuple[int, list[str]]]:
         """Whole lines without their ends, after the number of the first. Undecodable bytes become U+FFFD."""
@@ -83,6 +69,14 @@ class Source:
                 progress(position)
             if not data:
                 return
+
+
+def _encoding(head: bytes) -> str:
+    # The library's scores are made for prose. Given next to nothing to score, it takes the first that fits.
+    best = from_bytes(head, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS).best()
+    if best is None:
+        raise FileError("is neither Unicode nor Windows-1252; give --encoding")
+    return best.encoding
 
 
 def too_long(line: int) -> FileError:

@@ -7,7 +7,7 @@ from typing import Any
 
 from reactor.base.errors import InputError
 from reactor.replay.readings.blocks import Block
-from reactor.replay.readings.cells import COMMA, EMPTY, POINT, Readers, decimal_mark
+from reactor.replay.readings.cells import EMPTY, DecimalMark, Readers
 from reactor.replay.readings.findings import FileError, Findings, UnknownName
 from reactor.replay.readings.headers import stated_unit, stated_zone
 from reactor.replay.readings.jsonlines import json_blocks
@@ -29,11 +29,7 @@ class FileReader:
     def __init__(self, source: Source, stem: str, names: Names, zone: tzinfo, options: Options) -> None:
         self._source, self._stem, self._names, self._options = source, stem, names, options
         self._table = self._find_table()
-        separator = self._table.separator if self._table else ","
-        self._mark = decimal_mark(
-            options.decimal_mark if self._table else POINT, COMMA if separator == ";" else POINT
-        )
-        self._point_is_usual = separator == ","
+        self._mark = DecimalMark(options.decimal_mark, self._table.separator if self._table else None)
         self._zone = zone
         self._times: TimeColumn | None = None
         self.findings = Findings()
@@ -51,6 +47,10 @@ class FileReader:
                 break
         if not head:
             raise FileError("is empty")
+        if "\0" in head[0].strip("\0"):
+            raise FileError(
+                "is not plain text; UTF-16 with no mark needs --encoding utf-16-le or utf-16-be", first
+            )
         starts = [line.lstrip()[:2] for line in head if line.strip()]
         if starts[0] in ("[", "[{", "[[", "{", "[]"):
             raise FileError(
@@ -69,7 +69,7 @@ class FileReader:
     def steps(self, progress: Callable[[int], None]) -> Iterator[list[Step]]:
         findings = self.findings = Findings()
         self.readings = 0
-        readers = Readers(self._names, self._mark, self._point_is_usual)
+        readers = Readers(self._names, self._mark)
         chunks = self._source.chunks(progress)
         if self._table:
             self._table.report_above(findings)

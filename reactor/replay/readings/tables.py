@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reactor.base.errors import InputError, brief
+from reactor.replay.readings.cells import is_measurement
 from reactor.replay.readings.dates import parse_clock_ms
 from reactor.replay.readings.findings import FileError, Findings, Tally
 from reactor.replay.readings.headers import is_time, role_of, word
@@ -49,13 +50,25 @@ class Table:
                 continue
             cell = cells[self.time].strip() if self.time < len(cells) else ""
             has_number = any(map(_NUMERIC.fullmatch, cells)) and len(cells) == len(self.header)
-            is_row = cell[:1].isdigit() or (has_number and not cell.endswith(":"))
-            if is_row and not is_comment(cells) and (self.header_line == self.start or is_stamp(cell)):
+            if self.header_line == self.start:
+                is_row = cell[:1].isdigit() or (has_number and not cell.endswith(":"))
+            else:
+                is_row = _is_reading(cells, self.time, len(self.header))
+            if is_row and not is_comment(cells):
                 findings.bad.add(
                     line, f"expected a row like those below, not {brief(self.separator.join(cells))}"
                 )
             else:
                 findings.notes.add(line, "passed over a line above the first row")
+
+
+def _is_reading(cells: Sequence[str], time: int, width: int) -> bool:
+    """As opposed to a title, which may start with a date too."""
+    stamp = _cell(cells, time)
+    others = [cell for n, cell in enumerate(cells) if n != time and cell.strip()]
+    if not others or not is_stamp(stamp):
+        return False
+    return any(map(is_measurement, others)) or (len(cells) >= width and not is_bare_date(stamp))
 
 
 def find_table(
@@ -136,7 +149,7 @@ def _named_header(separator: str, rows: list[Row], names: Names) -> Table | None
 def _unnamed_header(separator: str, rows: list[Row], names: Names) -> Table | None:
     """A header that names something of the site, though it calls its times nothing that we know."""
     column = _time_column(rows)
-    index = next((n for n, (_, cells) in enumerate(rows) if is_stamp(_cell(cells, column))), 0) - 1
+    index = next((n for n, (_, cells) in enumerate(rows) if _is_reading(cells, column, 2)), 0) - 1
     if index < 0 or len(rows[index][1]) != len(rows[index + 1][1]):
         return None
     header = [cell.strip() for cell in rows[index][1]]
@@ -223,9 +236,9 @@ def _given_header(separator: str, rows: list[Row], columns: tuple[str, ...], hea
     if _is_numbered([cells for _, cells in body], time + 1, len(columns) + 1):
         columns, time = (IGNORED, *columns), time + 1
     body = _body(rows, time)
+    if headed and len(headed.header) == len(columns) and (not body or headed.time == time):
+        return Table(separator, columns, headed.header_line, headed.start, time, headed.above)
     if not body:
-        if headed and len(headed.header) == len(columns):
-            return Table(separator, columns, headed.header_line, headed.start, time, headed.above)
         raise FileError(f"--columns has the time in column {time + 1}, but no row has one there", _line(rows))
     width = _width(body)
     if width > len(columns) or all(len(cells) < len(columns) for _, cells in body):

@@ -83,7 +83,7 @@ def parse_time(cell: str, zone: tzinfo, order: str | None) -> int:
 class TimeColumn:
     def __init__(self, zone: tzinfo, options: Options, stated_unit: str | None = None) -> None:
         """`stated_unit` is the header's. It counts only where the size of the numbers says nothing."""
-        self.order = dates.date_order(options.date_order)
+        self.order = dates.DateOrder(options.date_order)
         self._clock = WallClock(zone, options.repeated_hour)
         self._stated_unit = stated_unit
         self._unit = options.time_unit

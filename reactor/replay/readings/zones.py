@@ -2,12 +2,16 @@
 
 When the clocks go back, an hour of wall times happens twice, and only the order of rows tells which is
 meant. The rows of that hour form a *visit*; a file that lists one series after another makes a visit for
-each. The first pass over a file takes note of where in each visit time jumps, and the next pass uses that.
+each. The first pass over a file looks for where each visit *turns* from one occurrence to the other, and the
+next pass uses that. A row may also be merely late, so a turn takes a long step back, or a series whose even
+spacing needs it.
 """
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from datetime import datetime, timedelta, tzinfo
+from itertools import pairwise
 from operator import gt, lt, sub
 
 from reactor.base.errors import InputError
@@ -17,8 +21,12 @@ from reactor.replay.readings.findings import FileError, Findings
 
 _EPOCH = datetime(1970, 1, 1)
 _MS = timedelta(milliseconds=1)
-_JITTER_MS = 60_000
+_LATE_MS = 300_000
 """Rows that are out of order by no more than this are no sign that the clocks went back."""
+_JITTER_MS = 30_000
+"""How much the gaps of an evenly spaced series may differ."""
+_NEAR_MS = DAY_MS // 8
+_ROWS_KEPT = 200
 
 
 def wall_time(wall_ms: int) -> datetime:
@@ -40,51 +48,86 @@ class _Jumps:
     """The two largest jumps in one direction, and the line after the largest."""
 
     def __init__(self) -> None:
-        self.count = self.largest_ms = self.second_ms = self.line = 0
+        self.largest_ms = self.second_ms = self.line = 0
 
     def add(self, size_ms: int, line: int) -> None:
-        self.count += 1
         if size_ms > self.largest_ms:
             self.second_ms, self.largest_ms, self.line = self.largest_ms, size_ms, line
         else:
             self.second_ms = max(self.second_ms, size_ms)
 
 
+class _Series:
+    """One series on one night: its rows in the repeated hour, and those of the times just around them."""
+
+    def __init__(self) -> None:
+        self.earlier: list[tuple[int, int]] = []
+        self.before: list[tuple[int, int]] = []
+        self.inside: list[tuple[int, int]] = []
+        self.after: list[tuple[int, int]] = []
+
+    def add(self, line: int, wall_ms: int, is_repeated: bool) -> None:
+        rows = self.inside if is_repeated else self.after if self.inside else self.before
+        if rows and not is_repeated and rows[0][0] != wall_ms:
+            if self.inside:
+                return
+            self.earlier = rows.copy()
+            rows.clear()
+        if len(rows) < _ROWS_KEPT:
+            rows.append((wall_ms, line))
+
+    def even_turn(self, shift_ms: int, sides: int, direction: int) -> int | None:
+        """The line at which a turn makes all gaps equal. `sides` of the hour must have rows to judge by."""
+        each = len(self.before or self.after)  # Rows for one time: a wide file may have one for each column.
+        if not each or not self.inside or bool(self.before) + bool(self.after) < sides:
+            return None
+        rows = (self.before + self.inside + self.after)[::each]
+        if len(self.inside) < 2 * each:  # A lone row between two others would fit too often by chance.
+            rows = self.earlier[:1] + rows
+            if len(rows) < 4:
+                return None
+        (least_ms, line), *others = sorted((direction * (b[0] - a[0]), b[1]) for a, b in pairwise(rows))
+        return line if all(abs(least_ms + shift_ms - gap_ms) <= _JITTER_MS for gap_ms, _ in others) else None
+
+
 class _Visit:
-    def __init__(self, line: int, wall_ms: int) -> None:
-        self.line, self.wall_ms, self.row = line, wall_ms, 0
-        self.back, self.forward = _Jumps(), _Jumps()
-        self.rows_of: dict[Hashable, int] = {}
-        self.first_repeat = 0
+    def __init__(self, line: int, wall_ms: int, shift_ms: int) -> None:
+        self.line, self.last_line, self.wall_ms, self.shift_ms, self.row = line, line, wall_ms, shift_ms, 0
+        self._jumps = {1: _Jumps(), -1: _Jumps()}
+        """Against the file's direction, by direction; `_own_ms` is the largest within one series."""
+        self._own_ms = {1: 0, -1: 0}
+        self._last_ms: dict[Hashable, int] = {}
 
     def goes_on(self, row: int, wall_ms: int, series: Hashable) -> bool:
-        if series in self.rows_of:
+        if series in self._last_ms:
             return True
-        starts_over = len(self.rows_of) == 1 and self.back.largest_ms > _JITTER_MS and wall_ms < self.wall_ms
+        starts_over = len(self._last_ms) == 1 and self._own_ms[1] > _LATE_MS and wall_ms < self.wall_ms
         return row == self.row + 1 and not starts_over
 
     def add(self, row: int, line: int, wall_ms: int, series: Hashable) -> None:
-        if wall_ms != self.wall_ms:
-            (self.back if wall_ms < self.wall_ms else self.forward).add(abs(wall_ms - self.wall_ms), line)
-        if series in self.rows_of and not self.first_repeat:
-            self.first_repeat = line
-        self.rows_of[series] = self.rows_of.get(series, 0) + 1
-        self.row, self.wall_ms = row, wall_ms
+        own_ms = self._last_ms.get(series, wall_ms) - wall_ms
+        for direction, jumps in self._jumps.items():
+            jumps.add(direction * (self.wall_ms - wall_ms), line)
+            self._own_ms[direction] = max(self._own_ms[direction], direction * own_ms)
+        self._last_ms[series] = wall_ms
+        self.row, self.last_line, self.wall_ms = row, line, wall_ms
 
-    def turn(self, newest_first: bool) -> int | None:
+    def turn(self, direction: int, even_turns: dict[int, int], trusts_order: bool) -> int | None:
         """The line at which the rows pass from one occurrence of the hour to the other, if they show it."""
-        jumps = self.forward if newest_first else self.back
-        if jumps.largest_ms > _JITTER_MS:
-            if jumps.second_ms > max(_JITTER_MS, jumps.largest_ms // 4):
+        jumps = self._jumps[direction]
+        lines = [turn for line, turn in even_turns.items() if self.line <= line <= self.last_line]
+        if jumps.largest_ms > (0 if trusts_order else _LATE_MS):
+            is_long = 2 * jumps.largest_ms >= self.shift_ms or 4 * self._own_ms[direction] >= self.shift_ms
+            is_alone = jumps.second_ms <= max(_LATE_MS, jumps.largest_ms // 4)
+            if not trusts_order and not (is_alone and (is_long or lines)):
                 raise FileError(
-                    f"{wall_time(self.wall_ms):%Y-%m-%d %H:%M} is ambiguous: that hour happened twice, "
-                    "and its rows are too far out of order to tell which is meant; give "
-                    "--repeated-hour first or second, or --timezone if the file ignores summer time",
-                    self.line,
+                    f"{wall_time(self.wall_ms):%Y-%m-%d %H:%M} is ambiguous: that hour happened twice, and "
+                    "its rows step back in a way that may be the clocks or may be late rows; give "
+                    "--repeated-hour order if it is the clocks, or else first or second",
+                    jumps.line,
                 )
-            return jumps.line
-        is_hourly = not self.back.count and not self.forward.count and max(self.rows_of.values()) == 2
-        return self.first_repeat if is_hourly else None
+            lines.append(jumps.line)
+        return min(lines, default=None)
 
 
 class WallClock:
@@ -94,6 +137,7 @@ class WallClock:
         self.zone, self._given = zone, repeated_hour
         self._steady: Memo[int, int | None] = Memo(self._steady_offset_ms)
         self._visits: dict[int, list[_Visit]] = {}
+        self._series: dict[int, dict[Hashable, _Series]] = {}
         self._turns: dict[int, list[tuple[int, int | None]]] | None = None
         self._newest_first = False
         self._rows = self._rises = 0
@@ -101,7 +145,7 @@ class WallClock:
 
     def start_over(self) -> None:
         """For when the wall times themselves were misread."""
-        self._visits, self._turns, self._rises, self._last_ms = {}, None, 0, None
+        self._visits, self._series, self._turns, self._rises, self._last_ms = {}, {}, None, 0, None
 
     def instants(
         self,
@@ -127,9 +171,8 @@ class WallClock:
                     hint = "; if the file ignores summer time, give its zone, as in --timezone +01:00 or UTC"
                     instants.append(refuse(index, InputError(skipped(self.zone, wall_ms) + hint)))
                     continue
-                if offset_ms > after_ms and self._is_second(
-                    first_row + index, lines[index], wall_ms, series(index)
-                ):
+                shift_ms = offset_ms - after_ms
+                if self._is_second(first_row + index, lines[index], wall_ms, shift_ms, series(index)):
                     offset_ms = after_ms
             instants.append(wall_ms - offset_ms)
         return instants
@@ -138,10 +181,7 @@ class WallClock:
         """Whether the file must be read again. Raises `FileError` if the order of its rows is no help."""
         if self._turns is None and self._visits:
             self._newest_first = self._rises < 0
-            self._turns = {
-                night: [(visit.line, visit.turn(self._newest_first)) for visit in group]
-                for night, group in self._visits.items()
-            }
+            self._turns = {night: self._find_turns(night) for night in self._visits}
             if any(turn for night in self._turns.values() for _, turn in night):
                 return True
         for night in (self._turns or {}).values():
@@ -154,22 +194,35 @@ class WallClock:
                     findings.notes.add(line, message)
         return False
 
+    def _find_turns(self, night: int) -> list[tuple[int, int | None]]:
+        visits, series = self._visits[night], self._series[night].values()
+        direction = -1 if self._newest_first else 1
+        sides = len({wall_ms < visits[0].wall_ms for one in series for wall_ms, _ in one.before + one.after})
+        turns = ((one, one.even_turn(visits[0].shift_ms, sides, direction)) for one in series)
+        even = {one.inside[0][1]: turn for one, turn in turns if turn}
+        return [(visit.line, visit.turn(direction, even, self._given == "order")) for visit in visits]
+
     def _steady_offset_ms(self, day: int) -> int | None:
-        offsets = {*offsets_ms(self.zone, day * DAY_MS), *offsets_ms(self.zone, (day + 1) * DAY_MS - 1)}
+        ends_ms = (day * DAY_MS - _NEAR_MS, (day + 1) * DAY_MS + _NEAR_MS)
+        offsets = {offset_ms for end_ms in ends_ms for offset_ms in offsets_ms(self.zone, end_ms)}
         return offsets.pop() if len(offsets) == 1 else None
 
-    def _is_second(self, row: int, line: int, wall_ms: int, series: Hashable) -> bool:
-        if self._given:
+    def _is_second(self, row: int, line: int, wall_ms: int, shift_ms: int, series: Hashable) -> bool:
+        """For each row near a change of the clocks. `shift_ms` is 0 outside the repeated hour."""
+        if self._given in ("first", "second"):
             return self._given == "second"
         night = (wall_ms + DAY_MS // 2) // DAY_MS
         if self._turns is not None:
             turns = self._turns.get(night) or [(0, None)]
             turn = turns[bisect_right(turns, line, key=lambda visit: visit[0]) - 1][1]
             return turn is not None and (line >= turn) != self._newest_first
+        self._series.setdefault(night, defaultdict(_Series))[series].add(line, wall_ms, shift_ms > 0)
+        if not shift_ms:
+            return False
         visits = self._visits.setdefault(night, [])
         if visits and visits[-1].row == row - 1:  # Within this hour, a fall says nothing of the file's order.
             self._rises -= (wall_ms > visits[-1].wall_ms) - (wall_ms < visits[-1].wall_ms)
         if not visits or not visits[-1].goes_on(row, wall_ms, series):
-            visits.append(_Visit(line, wall_ms))
+            visits.append(_Visit(line, wall_ms, shift_ms))
         visits[-1].add(row, line, wall_ms, series)
         return False

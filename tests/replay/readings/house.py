@@ -23,7 +23,7 @@ station.attributes = { wind = "number" }
 meter = { pm1 = {}, pm2 = {} }
 room = { hall = {}, "Küche" = {}, room3 = {} }
 door = { front = {} }
-valve = { room3_left = {} }
+valve = { room3_left = { room = "room3" } }
 player = { tv = {} }
 station = { "sensor.roof" = {} }
 """,

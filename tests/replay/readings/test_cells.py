@@ -41,8 +41,7 @@ def test_what_is_no_number(files, cell):
     ("cells", "numbers"),
     [
         (("1.234", "2.5"), [1.234, 2.5]),
-        (("1.234", "2,5"), [1234, 2.5]),
-        (("1,234", "2.5"), [1234, 2.5]),
+        (("1,234", "2,345.5"), [1234, 2345.5]),
         (("1,234", "0,500"), [1.234, 0.5]),
         (("2.5", "2,5"), [2.5, 2.5]),
     ],
@@ -51,9 +50,28 @@ def test_other_cells_settle_an_ambiguous_number(files, cells, numbers, separator
     assert files.values("pm1.power", *cells, separator=separator) == numbers
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize(("cell", "other"), [("21.125", "12,5"), ("21,125", "12.5"), ("21.125", "1 200,5")])
+def test_another_decimal_mark_does_not_make_a_number_thousands(files, cell, other, separator):
+    text = f'time|node|power\n1|pm1|"{cell}"\n2|pm2|"{other}"\n'.replace("|", separator)
+    assert files.refusal(text, skip_bad_rows=True).startswith(f"data.csv:2: '{cell}' is ambiguous")
+    flag = "decimal-comma" if "," in other else "decimal-point"
+    assert files.read(text, decimal_mark=flag)[0][2] == {"power": 21125}
+
+
+def test_commas_and_json_take_no_thousands_for_granted(files):
+    assert "'21.125' is ambiguous" in files.refusal('time,pm1.power\n1,21.125\n2,"1.200,5"\n')
+    text = '{"time": 1, "pm1.power": "21,125"}'
+    assert "'21,125' is ambiguous" in files.refusal(text)
+    assert "'21,125' is ambiguous" in files.refusal(text, decimal_mark="decimal-comma")
+    assert files.read('{"time": 1, "pm1.power": 21.125}', decimal_mark="decimal-comma")[0][2] == {
+        "power": 21.125
+    }
+
+
 def test_evidence_at_the_end_of_a_long_file_counts(files):
-    steps = files.read("time\tpm1.power\n" + "1\t1.234\n" * 9000 + "2\t2,5\n")
-    assert [values["power"] for _, _, values in steps] == [1234] * 9000 + [2.5]
+    steps = files.read("time\tpm1.power\n" + "1\t1.234\n" * 9000 + "2\t2.000,5\n")
+    assert [values["power"] for _, _, values in steps] == [1234] * 9000 + [2000.5]
     assert files.readings == 9001
 
 

@@ -16,6 +16,13 @@ STEPS = [
     ("2026-01-15 09:00:00", "Küche", {"temperature": 21.5}),
     ("2026-01-15 09:05:00", "hall", {"temperature": -3}),
 ]
+DATED_TITLES = [
+    "2026-01-06 12:00 export of hall",
+    "2026-01-06",
+    "13.01.2026;;",
+    "13.01.2026,,",
+    "2026-01-06,Export,",
+]
 SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -38,10 +45,9 @@ SAVED = {
     "named row numbers": f"#,{HEADER}\n1,{FIRST}\n2,{SECOND}\n",
     "row numbers outside the header": f'{HEADER}\n"1",{FIRST}\n"2",{SECOND}\n',
     "newest first": f"{HEADER}\n{SECOND}\n{FIRST}\n",
-    **{
-        encoding: CLEAN.encode(encoding)
-        for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-    },
+    **{encoding: CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
+    "utf-16, high byte first": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    **{f"title {title}": f"{title}\n{CLEAN}" for title in DATED_TITLES},
 }
 
 
@@ -62,10 +68,47 @@ def test_what_is_passed_over_is_told(files):
     assert files.notes == "data.csv:2: passed over a row whose value is empty"
 
 
-def test_the_encoding_is_judged_where_ascii_ends(files):
-    text = "time,pm1.label\n" + "1,plain\n" * 6000 + "2,Büro\n"
-    assert files.read(text.encode("cp1252"))[-1][2] == {"label": "Büro"}
+@pytest.mark.parametrize("title", DATED_TITLES)
+@pytest.mark.parametrize(
+    ("header", "columns"), [("Czas,pm1.power,", None), ("time,a,b", ("time", "pm1.power", "-"))]
+)
+def test_a_title_may_start_with_a_date_above_any_header(files, title, header, columns):
+    steps = files.read(f"{title}\n{header}\n2026-01-15 10:00,5,\n2026-01-15 10:01,6,\n", columns=columns)
+    assert [values for _, _, values in steps] == [{"power": 5}, {"power": 6}]
+    assert "data.csv:1: passed over a line above" in files.notes
+
+
+@pytest.mark.parametrize(
+    "row", [FIRST, "2026-01-15,hall,3", "2026-01-15 09:00,hall,warm", "2026-01-15 09:00,3"]
+)
+def test_a_reading_above_the_header_is_a_bad_row(files, row):
+    assert files.refusal(f"{row}\n{CLEAN}").startswith("data.csv:1: expected a row like those below")
+
+
+def test_the_encoding_is_judged_by_the_head_of_a_file(files, monkeypatch):
+    data = ("time,node,temperature\n" + "1,hall,1\n" * 6000 + "2,Küche,2\n").encode("cp1252")
+    assert files.read(data)[-1][1] == "Küche"
     assert "read as Windows-1252" in files.notes
+    monkeypatch.setattr(source, "HEAD_BYTES", 1000)
+    assert "could not be decoded (give --encoding)" in files.refusal(data)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["Küche 1", "°C", "é"])
+def test_a_tiny_file_in_each_encoding(files, encoding, label):
+    assert files.read(f"t,pm1.label\n1,{label}\n".encode(encoding))[0][2] == {"label": label}
+
+
+def test_a_log_cut_within_a_character_loses_only_that_row(files):
+    data = "time,pm1.label\n1,Gäste\n2,Gä".encode()[:-1]
+    assert files.refusal(data).startswith("data.csv:3: ")
+    assert [values for _, _, values in files.read(data, skip_bad_rows=True)] == [{"label": "Gäste"}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_its_mark_must_be_named(files, encoding):
+    assert encoding in files.refusal(CLEAN.encode(encoding))
+    assert files.read(CLEAN.encode(encoding), encoding=encoding) == STEPS
 
 
 @pytest.mark.parametrize("label", ["Ñ", "é", "\u22120.25", "Robo \U0001f468\u200d\U0001f4bb", "磷磊仅肯"])

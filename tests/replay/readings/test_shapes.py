@@ -227,3 +227,57 @@ def test_a_bad_json_line_is_named(files, line, message):
     first = files.refusal(f'{{"time": 1, "pm1.power": 1}}\n{line}\n', "a.jsonl").splitlines()[0]
     assert first.startswith("a.jsonl:2: ")
     assert message in first
+
+
+ROOF = [(AT_T, "sensor.roof", {"wind": 9})]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"time,{column},wind\n{T},mast,9\n" for column in ("plug", "name", "location", "Gerät")),
+        f"time,channel,wind\n{T},2,9\n",
+        f"time,name,metric,value\n{T},mast,wind,9\n",
+        f'\n{{"time": "{T}", "plug": "mast", "wind": 9}}',
+    ],
+)
+def test_a_bare_attribute_does_not_take_the_rows_of_another_node(files, text):
+    assert "so this row may not be about `sensor.roof`" in files.refusal(text, skip_unknown=True)
+    assert files.read(text, skip_bad_rows=True) == []
+
+
+def test_nor_does_a_files_name(files):
+    text = f"time,name,value\n{T},pm1,1\n{U},pm2,2\n"
+    assert files.refusal(text, "pm1_power.csv").startswith("pm1_power.csv:3: the column 'name' says 'pm2'")
+    assert len(files.read(text, "pm1_power.csv", aliases={"name": "-"})) == 2
+
+
+@pytest.mark.parametrize(("column", "cell"), [("name", "sensor.roof"), ("Unit", "m/s"), ("rssi", "-70")])
+def test_other_columns_leave_a_bare_attribute_alone(files, column, cell):
+    assert files.read(f"time,{column},wind\n{T},{cell},9\n") == ROOF
+
+
+@pytest.mark.parametrize("stem", ["mast_wind", "Mast-Wind-2026-01", "hall_wind", "hall", "pm1_power"])
+def test_a_file_named_for_another_node_needs_a_map(files, stem):
+    text, name = f"timestamp,wind\n{T},9\n", f"{stem}.csv"
+    assert "speaks of another node than `sensor.roof`" in files.refusal(text, name)
+    assert files.read(text, name, skip_unknown=True) == []
+    assert files.read(text, name, aliases={"wind": "sensor.roof.wind"}) == ROOF
+    assert files.read(text, name, aliases={stem: "hall.temperature"}) == [(AT_T, "hall", {"temperature": 9})]
+
+
+@pytest.mark.parametrize(
+    "stem", ["wind", "export (2)", "wind_log", "2026-01-05_wind", "my_wind", "station_wind"]
+)
+def test_an_ordinary_name_says_nothing(files, stem):
+    assert files.read(f"time,wind\n{T},9\n", f"{stem}.csv") == ROOF
+
+
+def test_a_file_may_be_named_for_where_its_node_is(files):
+    assert files.read(f"time,thermostat_temperature\n{T},9\n", "room3.csv")[0][1] == "room3_left"
+
+
+def test_a_map_of_a_files_name_is_never_ignored(files):
+    text = f"time,pm1.power,pm2.power\n{T},1,2\n"
+    assert "--map: no column" in files.refusal(text, aliases={"data": "hall.temperature"})
+    assert "--map: 'hall.tmp'" in files.refusal(f"time,wind\n{T},1\n", aliases={"data": "hall.tmp"})

@@ -1,3 +1,6 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from reactor.base.errors import ReactorError
@@ -136,7 +139,12 @@ def night(files, rows, date="2026-10-25", **options):
         ("02:00, 02:30, 02:00, 02:30, 03:00", "00:00 00:30 01:00 01:30 02:00"),
         ("02:50, 02:10", "00:50 01:10"),
         ("01:00, 02:00, 02:00, 03:00", "23:00 00:00 01:00 02:00"),
-        ("02:30, pm2 02:30, 02:30, pm2 02:30", "00:30 00:30 01:30 01:30"),
+        ("01:30, pm2 01:30, 02:30, pm2 02:30, 02:30, pm2 02:30", "23:30 23:30 00:30 00:30 01:30 01:30"),
+        ("01:00:02, 02:00:01, 02:00:04, 03:00:02", "23:00 00:00 01:00 02:00"),
+        ("01:00, 01:00, 02:00, 02:00, 02:00, 02:00", "23:00 23:00 00:00 00:00 01:00 01:00"),
+        ("03:00, 02:00, 02:00, 01:00", "02:00 01:00 00:00 23:00"),
+        ("01:42, 02:40, 02:38, 03:36", "23:42 00:40 01:38 02:36"),
+        ("01:00, 02:00, pm2 02:10, pm2 02:10, 02:00, 03:00", "23:00 00:00 00:10 00:10 01:00 02:00"),
         ("02:10, 02:10, 02:50, 02:10, 02:10", "00:10 00:10 00:50 01:10 01:10"),
         ("02:10:01, 02:10:00, 02:50, 02:05", "00:10 00:10 00:50 01:05"),
         ("02:50, 02:10, pm2 02:30", "00:50 01:10 01:30"),
@@ -157,3 +165,60 @@ def test_a_repeated_hour_that_the_rows_leave_open(files):
     assert night(files, "01:30, 02:30, 03:30", repeated_hour="second") == "23:30 01:30 02:30"
     with pytest.raises(ReactorError, match=r"is ambiguous.*--repeated-hour"):
         night(files, "02:50, 02:10, 02:40, 02:00, 02:30")
+
+
+@pytest.mark.parametrize("minutes", [1, 7, 15, 30, 40, 50, 55, 59, 60, 75, 90, 120])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_an_even_log_needs_no_help_at_any_spacing(files, minutes, direction):
+    start = datetime(2026, 10, 24, 21, tzinfo=UTC)
+    moments = [start + timedelta(minutes=n) for n in range(0, 540, minutes)][::direction]
+    cells = [f"{moment.astimezone(ZoneInfo('Europe/Paris')):%F %T}" for moment in moments]
+    assert files.times(*cells) == [f"{moment:%F %T}" for moment in moments]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("01:50, 02:40, pm2 02:38, 02:41, pm2 04:00", "23:50 00:40 00:38 00:41 03:00"),
+        ("01:50, 02:40, 02:38, 02:41, 04:00", "23:50 00:40 00:38 00:41 03:00"),
+        ("02:10, 02:10", "00:10 00:10"),
+        ("01:50, 02:10, 02:10, pm2 04:00", "23:50 00:10 00:10 03:00"),
+        ("01:10, 02:10, 02:10, pm2 04:00", "23:10 00:10 00:10 03:00"),
+    ],
+)
+def test_late_rows_and_equal_times_are_no_change_of_the_clocks(files, rows, expected):
+    assert night(files, rows) == expected
+    assert "this hour happened twice" in files.notes
+
+
+@pytest.mark.parametrize("rows", ["02:40, pm2 02:20, 02:41", "02:40, 02:30, 02:41"])
+def test_a_step_back_that_may_be_either_needs_a_flag(files, rows):
+    with pytest.raises(ReactorError, match=r"data.csv:3: .* is ambiguous.*--repeated-hour order"):
+        night(files, rows)
+    assert night(files, rows, repeated_hour="first").endswith("00:41")
+    assert night(files, rows, repeated_hour="order").endswith("01:41")
+
+
+@pytest.mark.parametrize(
+    "cells", [("26.01.13",), ("26-01-13",), ("26/01/13",), ("26.01.13", "26.01.14"), ("25.12.31", "26.01.01")]
+)
+def test_a_short_date_that_may_well_have_its_year_first_needs_a_flag(files, cells):
+    cells = [f"{cell} 13:00" for cell in cells]
+    with pytest.raises(ReactorError, match=r":2: .* is ambiguous.*give --day-first or --year-first"):
+        files.times(*cells)
+    assert files.times(*cells, date_order="year-first")[-1].startswith("2026-01-")
+    assert files.times(*cells, date_order="day-first")[-1][4:10] == "-01-26"
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (("13.01.26",), "2026-01-13"),
+        (("26.01.26",), "2026-01-26"),
+        (("25.01.13", "26.01.13"), "2013-01-25"),
+        (("31.12.25", "01.01.26"), "2025-12-31"),
+        (("13-01-26", "14-01-26"), "2026-01-13"),
+    ],
+)
+def test_other_short_dates_have_their_year_last(files, cells, first):
+    assert files.times(*(f"{cell} 13:00" for cell in cells))[0] == f"{first} 12:00:00"
