@@ -23,7 +23,8 @@ def redact(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         head, tail = secret[:_TELLING_CHARS], secret[_TELLING_CHARS:]
         first, *rest = text.split(head)
-        text = "[secret]".join([first, *(part.removeprefix(commonprefix([tail, part])) for part in rest)])
+        rest = [part.removeprefix(commonprefix([tail, part])) for part in rest]  # noqa: RUF071 (not paths)
+        text = "[secret]".join([first, *rest])
     return text
 
 
