@@ -1,0 +1,76 @@
+"""What ties a node to one device, as plain records. Their topics may still hold `{name}`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from reactor.base.errors import InputError
+from reactor.links.mqtt.payloads import Convert, Pick
+from reactor.links.mqtt.templates import Payload, check_topic, escape, fill_topic
+from reactor.site.values import Value
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """One place where an attribute's value arrives. With no `pick`, it is the whole payload as text.
+
+    A feed that `repeats` says again what the device has just said elsewhere, so only its changes count.
+    """
+
+    topic: str
+    pick: Pick | None
+    convert: Convert
+    repeats: bool = False
+
+
+@dataclass(frozen=True)
+class Order:
+    """How an action is sent. Its arguments fill the placeholders `parameters`, after passing through `adjust`."""
+
+    topic: str
+    payload: Payload
+    parameters: tuple[str, ...] = ()
+    adjust: Callable[[Value], Value] | None = None
+
+    def message(self, node: str, args: tuple[Value, ...]) -> tuple[str, bytes]:
+        """Raises `InputError`."""
+        given = args if self.adjust is None else map(self.adjust, args)
+        values = names_of(node) | dict(zip(self.parameters, given, strict=False))
+        try:
+            return check_topic(fill_topic(self.topic, values)), self.payload.fill(values).encode()
+        except KeyError as error:
+            raise InputError(f"the call gives no value for `{{{error.args[0]}}}`") from None
+
+
+def names_of(node: str) -> dict[str, Value]:
+    return {"name": node, "_level": escape(node)}
+
+
+@dataclass(frozen=True)
+class Presence:
+    """Where a device, or the bridge to it, says whether it is there. `read` gives a bool, or raises `InputError`."""
+
+    topic: str
+    read: Callable[[bytes], bool]
+    is_bridge: bool = False
+
+
+@dataclass
+class Binding:
+    feeds: Mapping[str, tuple[Feed, ...]]
+    orders: Mapping[str, Order]
+    grace_ms: int
+    debounce_ms: int = 0
+    presences: tuple[Presence, ...] = ()
+    asks: tuple[Order, ...] = ()
+    """Messages that make the device report its state."""
+    errors: Feed | None = None
+    """Where the device says that it has refused a command."""
+    is_preset: bool = False
+    named: frozenset[str] = field(default_factory=frozenset)
+    """What the model spells out, as `attributes.NAME` or `actions.NAME`; the rest is bound by its usual name."""
+
+    def topics(self) -> list[str]:
+        feeds = [feed for feeds in self.feeds.values() for feed in feeds]
+        return [each.topic for each in (*self.presences, *feeds, self.errors) if each is not None]

@@ -1,0 +1,328 @@
+"""Turns messages into readings, and keeps track of which devices are there."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from time import monotonic
+from typing import Any
+
+from reactor.base.errors import InputError, brief
+from reactor.daemon.hub import Hub
+from reactor.links.mqtt import limits
+from reactor.links.mqtt.binding import Binding, Feed, Presence, names_of
+from reactor.links.mqtt.bindings import Bindings
+from reactor.links.mqtt.payloads import ABSENT, Presses, document_of, future_date, text_of
+from reactor.links.mqtt.templates import NAME, Pattern, disjoint, fill_topic
+
+
+class Age(Enum):
+    LIVE = auto()
+    BACKLOG = auto()
+    """Sent while we were away, or sent before. It is in order, but old."""
+    RETAINED = auto()
+
+
+@dataclass(eq=False, slots=True)
+class Device:
+    node: str
+    type_name: str
+    binding: Binding
+    presences: list[str]
+    """The topics that say whether it is there."""
+    own_presence: str | None
+    levels: list[str]
+    pressed: dict[str, tuple[object, float]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Route:
+    """What one topic means. Each feed stands with its device, its attribute and whether that is an event."""
+
+    feeds: list[tuple[Device, str, bool, Feed]] = field(default_factory=list)
+    watchers: list[Device] = field(default_factory=list)
+    presence: Presence | None = None
+    errors: Feed | None = None
+    cached_until_s: float = 0.0
+    """Until then, the next message may be Zigbee2MQTT repeating its cache."""
+
+
+def _fed_by(route: Route) -> set[tuple[str, str]]:
+    return {(device.node, name) for device, name, _, _ in route.feeds}
+
+
+class Devices:
+    def __init__(self, hub: Hub, bindings: Bindings) -> None:
+        self._hub = hub
+        self._offline: set[str] = set()
+        self._complained: set[str] = set()
+        self.has_broker = True
+        """False from a loss of the broker until its backlog is through again."""
+        self.to_ask: dict[Device, None] = {}
+        self.added_topics: set[str] = set()
+        """Those of nodes that came after subscribing, whose retained messages have yet to be fetched."""
+        self.routes: dict[str, Route] = {}
+        self._by_node: dict[str, list[Device]] = {}
+        self.rebind(bindings)
+
+    # Routes
+
+    def rebind(self, bindings: Bindings) -> None:
+        """Takes on a model's bindings. Topics that now feed something new are left in `added_topics`."""
+        former, before = self.routes, self._all()
+        self.bindings, self.routes, self._by_node = bindings, {}, {}
+        self._types: dict[str, str] = {}
+        self._patterns = [
+            Pattern(topic)
+            for each in bindings.by_type.values()
+            for topic in dict.fromkeys(topic for binding in each for topic in binding.topics())
+            if NAME in topic
+        ]
+        self.follow_site()
+        self._offline &= self.routes.keys()
+        self.added_topics = {
+            topic
+            for topic, route in self.routes.items()
+            if topic not in former or not _fed_by(route) <= _fed_by(former[topic])
+        }
+        new = {feed[0] for topic in self.added_topics for feed in self.routes[topic].feeds}
+        self.to_ask = dict.fromkeys(device for device in self._all() if device in new and device.binding.asks)
+        for device in before:  # What is no longer bound must not turn unknown.
+            kept = {name for each in self._by_node.get(device.node, ()) for name in each.levels}
+            self._hub.available({device.node: [name for name in device.levels if name not in kept]})
+        self._tell_hub(self._all())
+
+    def _all(self) -> list[Device]:
+        return [device for each in self._by_node.values() for device in each]
+
+    def follow_site(self) -> None:
+        """Catches up with the nodes that were added and removed."""
+        nodes = self._hub.site.nodes
+        for node in [node for node, kind in self._types.items() if self._hub.site.type_of(node) != kind]:
+            self._forget(node)
+        if len(nodes) != len(self._types):
+            for node in [node for node in nodes if node not in self._types]:
+                self._add(node)
+
+    def _add(self, node: str) -> None:
+        kind, names = self._hub.site.nodes[node].kind, names_of(node)
+        self._types[node] = kind.name
+
+        def route(template: str) -> Route:
+            topic = fill_topic(template, names) if NAME in template else template
+            self.added_topics.add(topic)
+            return self.routes.get(topic) or self.routes.setdefault(topic, Route())
+
+        for binding in self.bindings.of(node, kind.name):
+            topics = {fill_topic(each.topic, names): each for each in binding.presences}
+            own = next((topic for topic, each in topics.items() if not each.is_bridge), None)
+            levels = [name for name in binding.feeds if kind.kind_of(name) != "event"]
+            device = Device(node, kind.name, binding, list(topics), own, levels)
+            self._by_node.setdefault(node, []).append(device)
+            for presence in binding.presences:
+                route(presence.topic).presence = presence
+                route(presence.topic).watchers.append(device)
+            for name, feeds in binding.feeds.items():
+                for feed in feeds:
+                    route(feed.topic).feeds.append((device, name, name not in levels, feed))
+            if binding.errors:
+                route(binding.errors.topic).errors = binding.errors
+            if binding.asks:
+                self.to_ask[device] = None
+
+    def _forget(self, node: str) -> None:
+        del self._types[node]
+        for device in self._by_node.pop(node, ()):
+            self.to_ask.pop(device, None)
+            self._hub.available({node: device.levels})
+            for topic in (fill_topic(each, names_of(node)) for each in device.binding.topics()):
+                if route := self.routes.get(topic):
+                    route.feeds = [each for each in route.feeds if each[0] is not device]
+                    route.watchers = [each for each in route.watchers if each is not device]
+                    if not route.feeds and not route.watchers:
+                        del self.routes[topic]
+                        self._offline.discard(topic)
+
+    def _refresh(self, node: str) -> None:
+        type_name = self._hub.site.type_of(node)
+        if type_name != self._types.get(node):
+            if node in self._types:
+                self._forget(node)
+            if type_name is not None:
+                self._add(node)
+
+    def find(self, topic: str) -> Route | None:
+        """For a topic that has no route yet. It may be that of a node which has just been added."""
+        named = [node for pattern in self._patterns if (node := pattern.node_in(topic)) is not None]
+        for node in named:
+            self._refresh(node)
+        if topic not in self.routes and named and not any(node in self._types for node in named):
+            self._complain_once(topic, f"there is no node {brief(named[0])}")
+        return self.routes.get(topic)
+
+    def filters(self) -> tuple[list[str], list[str]]:
+        """What to subscribe to: first for availability, so that a dead device's retained values are known as such."""
+        templates = [(None, binding) for each in self.bindings.by_type.values() for binding in each]
+        own = [(node, binding) for (node, _), each in self.bindings.by_node.items() for binding in each]
+        presences, wanted = set(), []
+        for node, binding in [*templates, *own]:
+            for index, topic in enumerate(binding.topics()):
+                if NAME in topic:
+                    topic = Pattern(topic).filter if node is None else fill_topic(topic, names_of(node))
+                wanted.append(topic)
+                if index < len(binding.presences):
+                    presences.add(topic)
+        filters = disjoint(wanted)
+        return [each for each in filters if each in presences], [
+            each for each in filters if each not in presences
+        ]
+
+    # Messages
+
+    def take(self, topic: str, route: Route, payload: bytes, age: Age) -> None:
+        """One message is one step, unless it holds several presses of one button."""
+        try:
+            if len(payload) > limits.MAX_PAYLOAD_BYTES:
+                raise InputError(
+                    f"the payload is larger than the limit of {limits.MAX_PAYLOAD_BYTES >> 20} MB"
+                )
+            if route.presence is not None:
+                # An empty payload deletes a retained message, and with it any claim to be offline.
+                self._set_presence(topic, route, not payload or route.presence.read(payload), age)
+            if payload and (route.feeds or route.errors):
+                self._read(topic, route, payload, age)
+        except InputError as error:
+            self._hub.refuse(topic, str(error))
+
+    def _read(self, topic: str, route: Route, payload: bytes, age: Age) -> None:
+        hub, found, document = self._hub, list[tuple[Device, str, bool, Feed, Any]](), None
+        for device, name, is_event, feed in route.feeds:
+            if feed.pick is not None and document is None:
+                document = document_of(payload)
+            try:
+                if (raw := text_of(payload) if feed.pick is None else feed.pick(document)) is ABSENT:
+                    continue
+                for each in raw if type(raw) is Presses else (raw,):
+                    found.append((device, name, is_event, feed, feed.convert(each)))
+            except InputError as error:
+                hub.refuse(topic, f"{device.node}.{name}: {error}")
+                found.append((device, name, is_event, feed, ABSENT))
+        if route.errors and route.errors.pick and age is Age.LIVE:
+            said = route.errors.pick(document_of(payload) if document is None else document)
+            if isinstance(said, str):
+                hub.notice(f"{topic}: the device refused a command: {brief(said)}")
+        if found:
+            if stamp := future_date(document):
+                hub.refuse(
+                    topic, f"it is dated {brief(stamp)}, in the future; its values count as of their arrival"
+                )
+            self._report(topic, route, found, age)
+        elif route.feeds and not route.feeds[0][0].binding.is_preset:
+            self._complain_once(topic, "the payload has none of the paths that are bound to this topic")
+
+    def _report(
+        self, topic: str, route: Route, found: list[tuple[Device, str, bool, Feed, Any]], age: Age
+    ) -> None:
+        is_live, is_cached = age is Age.LIVE, False
+        if route.cached_until_s and is_live:  # The cache never holds a press, so a message with one is news.
+            has_press = any(is_event and value is not ABSENT for _, _, is_event, _, value in found)
+            is_cached, route.cached_until_s = monotonic() < route.cached_until_s and not has_press, 0.0
+        steps: list[dict[str, dict[str, object]]] = [{}]
+        only_changes, gone = True, []
+        for device, name, is_event, feed, value in found:
+            if value is ABSENT:
+                continue
+            if self._offline and not self.is_there(device):
+                if age is Age.RETAINED or is_cached:
+                    continue
+                if is_live and self._offline.intersection(device.presences) == {device.own_presence}:
+                    assert device.own_presence is not None
+                    self._set_presence(device.own_presence, self.routes[device.own_presence], True, age)
+                gone.append(device)
+            if is_event and (not is_live or self._bounces(device, name, value)):
+                continue
+            only_changes = only_changes and feed.repeats
+            values = steps[0].setdefault(device.node, {})
+            if is_event and name in values:
+                steps.append({device.node: {name: value}})
+            else:
+                values[name] = value
+        for step in steps:
+            self._hub.report(topic, step, replayed=only_changes or is_cached or not is_live)
+        if gone:  # What a device that is still away has said must not stand for ever.
+            self._tell_hub([device for device in gone if not self.is_there(device)])
+
+    @staticmethod
+    def _bounces(device: Device, name: str, value: object) -> bool:
+        if not device.binding.debounce_ms:
+            return False
+        now_s, (last, then_s) = monotonic(), device.pressed.get(name, (None, 0.0))
+        if value == last and (now_s - then_s) * 1000 < device.binding.debounce_ms:
+            return True
+        device.pressed[name] = (value, now_s)
+        return False
+
+    def _complain_once(self, topic: str, message: str) -> None:
+        """For what may be no mistake, and would fill the log if it were shown each time."""
+        if topic in self._complained:
+            self._hub.count("refused")
+            return
+        if len(self._complained) >= limits.MAX_COMPLAINTS_REMEMBERED:
+            self._complained.clear()
+        self._complained.add(topic)
+        self._hub.refuse(topic, message)
+
+    # Availability
+
+    def is_presence(self, topic: str) -> bool:
+        return topic in self.routes and self.routes[topic].presence is not None
+
+    def is_there(self, device: Device) -> bool:
+        return self._offline.isdisjoint(device.presences)
+
+    def absence(self, node: str, binding: Binding) -> str | None:
+        """The topic that says this device is offline, if one does."""
+        topics = (
+            (fill_topic(each.topic, names_of(node)) for each in binding.presences) if self._offline else ()
+        )
+        return next((topic for topic in topics if topic in self._offline), None)
+
+    def _set_presence(self, topic: str, route: Route, is_online: bool, age: Age) -> None:
+        has_changed = is_online == (topic in self._offline)
+        (self._offline.discard if is_online else self._offline.add)(topic)
+        if has_changed:
+            self._tell_hub(route.watchers)
+        if is_online and age is Age.LIVE and route.presence is not None and route.presence.is_bridge:
+            self.expect_cache(lambda each: each == topic)
+        if is_online and (has_changed or age is Age.LIVE):  # It may have restarted too quickly for its will.
+            self.to_ask |= dict.fromkeys(device for device in route.watchers if device.binding.asks)
+            for device in route.watchers:
+                self._hub.retry_commands(device.node)
+
+    def expect_cache(self, of_bridge: Callable[[str], bool] = lambda topic: True) -> None:
+        until_s = monotonic() + limits.CACHE_REPLAY_S
+        for topic, bridge in self.routes.items():
+            if bridge.presence is not None and bridge.presence.is_bridge and of_bridge(topic):
+                for device in bridge.watchers:
+                    for feed in (feed for feeds in device.binding.feeds.values() for feed in feeds):
+                        self.routes[fill_topic(feed.topic, names_of(device.node))].cached_until_s = until_s
+
+    def set_broker(self, has_broker: bool) -> None:
+        """Without the broker, every device is unavailable."""
+        self.has_broker = has_broker
+        devices = self._all()
+        self._tell_hub(devices)
+        if has_broker:
+            self.to_ask |= dict.fromkeys(device for device in devices if device.binding.asks)
+
+    def _tell_hub(self, devices: Iterable[Device]) -> None:
+        by_grace: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for device in devices:
+            if self.has_broker and self.is_there(device):
+                self._hub.available({device.node: device.levels})
+            else:
+                by_grace[device.binding.grace_ms][device.node] += device.levels
+        for grace_ms, attributes in by_grace.items():
+            self._hub.unavailable(attributes, grace_ms)

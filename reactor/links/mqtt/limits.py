@@ -1,0 +1,27 @@
+"""The MQTT link's limits and fixed times. `docs/mqtt.md` states them."""
+
+MAX_PAYLOAD_BYTES = 1 << 20
+MAX_NESTING = 64
+MAX_TOPIC_BYTES = 65_535
+MAX_CLOCK_LEAD_S = 2 * 86_400
+"""Wide enough for a device that writes its local time without a zone."""
+MAX_UNANSWERED = 1000
+MAX_COMPLAINTS_REMEMBERED = 1000
+
+RESULTS_PER_S = 500
+ASKS_PER_S = 100
+MAX_ENTITIES_PER_RULE = 100
+MAX_WAITING_PRESSES = 1000
+MAX_NODES_LISTED = 100
+
+GRACE_MS = 60_000
+KEEPALIVE_S = 30
+CONNECT_S = 10.0
+ANSWER_S = 60.0
+FIRST_RETRY_S = 0.25
+MAX_RETRY_S = 5.0
+CACHE_REPLAY_S = 60.0
+"""How long after its own start, or Home Assistant's, Zigbee2MQTT may still be repeating its cache."""
+ECHO_S = 60.0
+FULL_BACKLOG = 1000
+"""Mosquitto's default queue. A backlog this long may have lost its newest messages."""

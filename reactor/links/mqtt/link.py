@@ -1,0 +1,181 @@
+"""The MQTT link as the daemon sees it: it keeps a connection up, and sends commands through it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import secrets
+import sys
+from time import monotonic
+
+from reactor.base.errors import InputError, ReactorError, Source
+from reactor.daemon.committer import Stopped
+from reactor.daemon.hub import Hub
+from reactor.daemon.link import Link, NotSent, Undeliverable
+from reactor.engine.outputs import Output
+from reactor.links.mqtt import limits
+from reactor.links.mqtt.bindings import Bindings
+from reactor.links.mqtt.connection import Connection, Login, Lost, connect
+from reactor.links.mqtt.devices import Devices
+from reactor.links.mqtt.session import Memory, Session
+from reactor.links.mqtt.settings import Credentials, Settings, read_credentials, read_settings
+from reactor.links.mqtt.templates import check_topic
+from reactor.site.faults import Faults
+from reactor.site.model import Model
+
+_GOODBYE_S = 1.5
+_STEADY_S = 10.0
+
+
+def make_link(model: Model, faults: Faults) -> MqttLink:
+    settings = read_settings(model, faults)
+    return MqttLink(model.source, settings, Bindings(model, settings, faults))
+
+
+class MqttLink(Link):
+    name = "mqtt"
+
+    def __init__(self, source: Source, settings: Settings, bindings: Bindings) -> None:
+        self._source, self._settings, self._bindings = source, settings, bindings
+        self._credentials = Credentials()
+        self._memory: Memory | None = None
+        self._session: Session | None = None
+        self._connection: Connection | None = None
+        self._has_tried = asyncio.Event()
+        self._trouble: str | None = None
+
+    def prepare(self) -> None:
+        faults = Faults(self._source)
+        credentials = read_credentials(self._settings.broker, faults)
+        faults.raise_any()
+        self._credentials = credentials
+
+    def adopt(self, edited: Link) -> bool:
+        assert isinstance(edited, MqttLink)
+        if edited._settings.broker != self._settings.broker:
+            return False
+        self._source, self._settings, self._bindings = edited._source, edited._settings, edited._bindings
+        self._credentials = edited._credentials
+        if self._memory is not None:
+            self._memory.devices.rebind(self._bindings)
+        if self._session is not None:
+            self._session.rebind(self._settings)
+        return True
+
+    def binds(self, node: str, type_name: str, action: str) -> bool:
+        return self._bindings.order(node, type_name, action) is not None
+
+    def provides(self, node: str, type_name: str, attribute: str) -> bool:
+        return any(attribute in binding.feeds for binding in self._bindings.of(node, type_name))
+
+    # The connection
+
+    async def run(self, hub: Hub) -> None:
+        memory = self._memory = self._memory or Memory(Devices(hub, self._bindings))
+        broker, pause_s = self._settings.broker, limits.FIRST_RETRY_S
+        self.detail = f"connecting to {broker}"
+        while True:
+            began_s = monotonic()
+            try:
+                await self._run_once(hub, memory)
+            except Lost as error:
+                self._trouble, former = str(error), self._trouble
+                self.detail = f"no connection to {broker}: {error}"
+                if self._trouble != former:
+                    hub.notice(f"{self.detail}; trying again")
+            finally:
+                self.connected, self._connection, self._session = False, None, None
+                self._has_tried.set()
+                # A link that is being stopped or replaced must leave no grace time running.
+                if memory.devices.has_broker and not isinstance(sys.exception(), asyncio.CancelledError):
+                    memory.devices.set_broker(False)
+            if monotonic() - began_s > _STEADY_S:
+                pause_s = limits.FIRST_RETRY_S
+            await asyncio.sleep(pause_s)
+            pause_s = min(1.5 * pause_s, limits.MAX_RETRY_S)
+            with contextlib.suppress(ReactorError):  # The password or a certificate may have been renewed.
+                await asyncio.to_thread(self.prepare)
+
+    async def _run_once(self, hub: Hub, memory: Memory) -> None:
+        broker = self._settings.broker
+        if hub.dry_run:
+            login = Login(broker, self._credentials, f"reactor{secrets.token_hex(8)}")
+        else:  # Every broker takes an id of 23 letters and digits.
+            login = Login(
+                broker, self._credentials, f"reactor{hub.state_id}", True, f"{broker.prefix}/status"
+            )
+        self._session = session = Session(hub, self._settings, login, memory)
+        await session.read_note()
+        async with connect(login, session.deliver, session.pace) as connection:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(connection.until_lost())
+                    tasks.create_task(session.acknowledge(connection))
+                    await session.catch_up(connection)
+                    self._on_connected(hub, memory, connection)
+                    for work in (session.publish_results, session.ask_devices, session.keep_up):
+                        tasks.create_task(work(connection))
+            except ExceptionGroup as group:
+                if group.subgroup(Stopped) is None:
+                    raise (group.split(Lost)[1] or group).exceptions[0] from None
+                await self._say_goodbye(session, connection)
+                raise group.exceptions[0] from None
+            except asyncio.CancelledError:
+                await self._say_goodbye(session, connection)
+                raise
+
+    def _on_connected(self, hub: Hub, memory: Memory, connection: Connection) -> None:
+        self.connected, self._connection = True, connection
+        self.detail = f"connected to {self._settings.broker}"
+        hub.notice(self.detail, logging.INFO)
+        hub.count("connections")
+        self._trouble = None
+        self._has_tried.set()
+        memory.devices.set_broker(True)
+        hub.synced()
+        hub.retry_commands()
+
+    async def _say_goodbye(self, session: Session, connection: Connection) -> None:
+        self.connected, self._connection = False, None
+        with contextlib.suppress(Lost, NotSent, TimeoutError):
+            async with asyncio.timeout(_GOODBYE_S):
+                await session.say_goodbye(connection)
+
+    # Sending
+
+    async def send(self, call: Output, type_name: str) -> None:
+        node = str(call.node)
+        if (found := self._bindings.order(node, type_name, call.action)) is None:
+            raise Undeliverable("the action is no longer bound to MQTT")
+        binding, order = found
+        try:
+            topic, payload = order.message(node, call.args)
+        except InputError as error:
+            raise Undeliverable(str(error)) from None
+        if self._memory is not None and (says_so := self._memory.devices.absence(node, binding)):
+            raise NotSent(f"`{says_so}` says that the device is offline")
+        await self._publish(topic, payload)
+
+    async def publish(self, topic: str, payload: object) -> None:
+        if not isinstance(payload, str | bytes):
+            payload = json.dumps(payload, ensure_ascii=False, allow_nan=False)
+        try:
+            topic, data = check_topic(topic), payload.encode() if isinstance(payload, str) else payload
+        except ValueError as error:
+            raise Undeliverable(str(error)) from None
+        await self._has_tried.wait()  # A driver may begin before the first connection.
+        await self._publish(topic, data)
+
+    async def _publish(self, topic: str, payload: bytes) -> None:
+        if len(payload) > limits.MAX_PAYLOAD_BYTES:
+            raise Undeliverable(
+                f"the payload is larger than the limit of {limits.MAX_PAYLOAD_BYTES >> 20} MB"
+            )
+        if topic.startswith("$"):
+            raise Undeliverable("a topic that starts with `$` belongs to the broker")
+        if self._connection is None or self._session is None:
+            raise NotSent(self.detail)
+        self._session.expect_echo(topic, payload)
+        await self._connection.publish(topic, payload)

@@ -1,0 +1,165 @@
+"""From a device's bytes to an attribute's value."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from decimal import Decimal
+from time import time
+from typing import Any, TypeAlias
+
+import msgspec
+
+from reactor.base.errors import InputError, brief
+from reactor.links.mqtt.limits import MAX_CLOCK_LEAD_S, MAX_NESTING
+from reactor.site.values import DESCRIBED, Kind
+
+ABSENT: Any = object()
+"""What a message that does not mention an attribute says of it."""
+
+Pick: TypeAlias = Callable[[Any], Any]
+"""Finds a value in a JSON document, or gives `ABSENT`. Raises `InputError`."""
+Convert: TypeAlias = Callable[[Any], object]
+"""Makes a found value one of the attribute's kind, or `ABSENT`. Raises `InputError`."""
+
+
+class Presses(list[object]):
+    """What a `Pick` gives for a message that may hold several presses."""
+
+
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_UNKNOWN = frozenset({"", "unavailable", "unknown", "none", "null", "nan", "-nan", "inf", "-inf"})
+_TRUTH = dict.fromkeys(("true", "on", "1", "yes", "open", "online"), True) | dict.fromkeys(
+    ("false", "off", "0", "no", "closed", "offline"), False
+)
+_PATH_STEP = re.compile(r'\["([^"]*)"\]|\[([0-9]{1,9})\]|([^.\[\]]+)')
+_PATH = re.compile(rf"(?:{_PATH_STEP.pattern})(?:(?:\.(?!\[)|(?=\[))(?:{_PATH_STEP.pattern}))*")
+_TIME_KEYS = frozenset({"time", "Time", "ts", "timestamp", "last_seen"})
+_decode = msgspec.json.Decoder().decode
+
+
+def text_of(payload: bytes) -> str:
+    """Raises `InputError`."""
+    try:
+        return payload.decode().removeprefix("\ufeff").strip()
+    except UnicodeDecodeError:
+        raise InputError("the payload is not UTF-8 text") from None
+
+
+def document_of(payload: bytes) -> dict[str, Any] | list[Any]:
+    """Raises `InputError`."""
+    try:
+        document = _decode(payload.removeprefix(b"\xef\xbb\xbf"))
+        is_too_deep = len(payload) > 2 * MAX_NESTING and _is_too_deep(payload, document)
+    except RecursionError:
+        is_too_deep = True
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"the payload is not valid JSON: {error}") from None
+    if is_too_deep:
+        raise InputError(f"the payload is nested more deeply than the limit of {MAX_NESTING}")
+    if not isinstance(document, dict | list):
+        raise InputError(f"expected a JSON object, not {brief(document)}")
+    return document
+
+
+def _is_too_deep(payload: bytes, document: object) -> bool:
+    if payload.count(b"[") + payload.count(b"{") <= MAX_NESTING:
+        return False
+    layer: list[Any] = [document]
+    for _ in range(MAX_NESTING):
+        inside = (each.values() if isinstance(each, dict) else each for each in layer)
+        layer = [item for items in inside for item in items if isinstance(item, dict | list)]
+    return bool(layer)
+
+
+def future_date(document: object) -> object:
+    """The message's own timestamp, if it has one that lies far ahead."""
+    if not isinstance(document, dict):
+        return None
+    for key in () if _TIME_KEYS.isdisjoint(document) else _TIME_KEYS.intersection(document):
+        stamp = document[key]
+        try:
+            if isinstance(stamp, str):
+                seconds = datetime.fromisoformat(stamp).replace(tzinfo=UTC).timestamp()
+            else:  # Seconds, milliseconds, microseconds or nanoseconds: the size tells which.
+                seconds = next((stamp / unit for unit in (1, 1e3, 1e6) if stamp / unit < 1e11), stamp / 1e9)
+        except (TypeError, ValueError, OverflowError):
+            continue
+        if seconds > time() + MAX_CLOCK_LEAD_S:
+            return stamp
+    return future_date(document["params"]) if "params" in document else None
+
+
+def at(*steps: str | int) -> Pick:
+    def pick(found: Any) -> Any:
+        for step in steps:
+            if isinstance(found, dict):
+                found = found.get(step, ABSENT)
+            elif isinstance(found, list) and (index := str(step)).isdecimal() and int(index) < len(found):
+                found = found[int(index)]
+            else:
+                return None if found is None else ABSENT
+        return found
+
+    return pick
+
+
+def first_of(*picks: Pick) -> Pick:
+    def pick(document: Any) -> Any:
+        for each in picks:
+            if (found := each(document)) is not ABSENT:
+                return found
+        return ABSENT
+
+    return pick
+
+
+def parse_path(path: str) -> tuple[str | int, ...]:
+    """`ENERGY.Power[0]`, or `["a.b"]` for a key with a dot. Raises `InputError`."""
+    bare = re.sub(r"^\$(?:\.|(?=\[))", "", path)
+    if not _PATH.fullmatch(bare):
+        raise InputError(
+            f'{brief(path)} is not a path; write one such as "ENERGY.Power" or "phases[0].volts"'
+        )
+    return tuple(int(index) if index else quoted or key for quoted, index, key in _PATH_STEP.findall(bare))
+
+
+def word_of(raw: object) -> str:
+    """A scalar as a key of `values`."""
+    return str(int(raw) if isinstance(raw, float) and raw.is_integer() else raw).strip().lower()
+
+
+def converter(
+    kind: Kind,
+    *,
+    scale: float = 1,
+    offset: float = 0,
+    invert: bool = False,
+    values: Mapping[str, object] | None = None,
+) -> Convert:
+    words = {word_of(word): value for word, value in (values or {}).items()}
+    # In decimal, so that 1234 Wh is 1.234 kWh and compares equal to what a rule writes.
+    factor, shift, is_scaled = Decimal(str(scale)), Decimal(str(offset)), (scale, offset) != (1, 0)
+    as_they_are = (float, int) if kind == "number" and not words and not is_scaled else ()
+
+    def convert(raw: Any) -> object:
+        if type(raw) in as_they_are:
+            return raw
+        if not isinstance(raw, dict | list):
+            word = word_of(raw)
+            if word in words:
+                return words[word]
+            if raw is None or (word in _UNKNOWN and kind != "text"):
+                return ABSENT if kind == "event" else None
+            if kind == "number":
+                if _NUMBER.fullmatch(word):
+                    return float(Decimal(str(float(word))) * factor + shift) if is_scaled else float(word)
+            elif kind == "bool":
+                if word in _TRUTH:
+                    return _TRUTH[word] != invert
+            elif isinstance(raw, str):
+                return raw
+            elif kind != "clock" and not isinstance(raw, bool):
+                return word
+        raise InputError(f"expected {DESCRIBED[kind]}, not {brief(raw)}")
+
+    return convert

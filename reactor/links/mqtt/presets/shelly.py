@@ -1,0 +1,131 @@
+"""Shelly: JSON-RPC over MQTT. A notification holds only what has changed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from reactor.base.errors import InputError
+from reactor.links.mqtt.binding import Feed, Order, Presence
+from reactor.links.mqtt.payloads import (
+    Convert,
+    Pick,
+    Presses,
+    at,
+    converter,
+    first_of,
+    parse_path,
+)
+from reactor.links.mqtt.presets.usual import (
+    ONLINE,
+    TAKE_A_PERCENTAGE,
+    Preset,
+    percent_to,
+)
+from reactor.links.mqtt.templates import NAME, Payload
+from reactor.site.values import Kind
+
+
+class Shelly(Preset):
+    """The second generation and later."""
+
+    takes: ClassVar = {"channel": (int,), "component": (str,)}
+
+    def __init__(self, device: str, options: dict[str, Any]) -> None:
+        self.device, self._channel = device, options.get("channel", 0)
+        self._component = options.get("component", "switch")
+        if self._component not in ("switch", "light"):
+            raise InputError('`component` says what `on` and `off` work, and must be "switch" or "light"')
+        if self._channel < 0:
+            raise InputError("Shelly counts its channels from 0")
+        self.command_topic = f"{device}/rpc"
+        self._events, self._replies = f"{device}/events/rpc", f"{device}/reactor/rpc"
+        self.presences = (Presence(f"{device}/online", ONLINE),)
+        self.errors = Feed(self._replies, at("error", "message"), str)
+
+    def feeds(self, meaning: str, attribute: str, kind: Kind) -> Sequence[Feed]:
+        if meaning == "press":
+            return [Feed(self._events, self._presses, converter(kind))]
+        meters = ("switch", "pm1", "light", "cover")
+        places = {
+            "switch": ["switch.output", "light.output"],
+            "state": ["cover.state"],
+            "position": ["cover.current_pos"],
+            "level": ["light.brightness"],
+            "power": [*(f"{each}.apower" for each in meters), "em.total_act_power", "em1.act_power"],
+            "energy": [
+                *(f"{each}.aenergy.total" for each in meters),
+                "emdata.total_act",
+                "em1data.total_act_energy",
+            ],
+            "voltage": [f"{each}.voltage" for each in (*meters, "em1")],
+            "current": [*(f"{each}.current" for each in (*meters, "em1")), "em.total_current"],
+            "temperature": ["temperature.tC"],
+            "humidity": ["humidity.rh"],
+            "illuminance": ["illuminance.lux"],
+            "battery": ["devicepower.battery.percent"],
+            "smoke": ["smoke.alarm"],
+            "leak": ["flood.alarm"],
+        }.get(meaning, [])
+        paths = [parse_path(place.replace(".", f":{self._channel}.", 1)) for place in places]
+        return self._at(paths, converter(kind, scale=0.001 if meaning == "energy" else 1)) if paths else ()
+
+    def _at(self, paths: Sequence[tuple[str | int, ...]], convert: Convert) -> list[Feed]:
+        return [
+            Feed(self._events, first_of(*(at("params", *path) for path in paths)), convert),
+            Feed(self._replies, self._in_reply(first_of(*(at(*path) for path in paths))), convert),
+            *(
+                Feed(f"{self.device}/status/{path[0]}", at(*path[1:]), convert, repeats=True)
+                for path in paths
+            ),
+        ]
+
+    @staticmethod
+    def _in_reply(pick: Pick) -> Pick:
+        """A command's `result` is often null, which says nothing of the device's values."""
+        return lambda document: pick(at("result")(document) or {})
+
+    def _presses(self, document: Any) -> Presses:
+        """One push is also told as `btn_down` and `btn_up`, which are left out."""
+        events = at("params", "events")(document)
+        return Presses(
+            event["event"]
+            for event in (events if isinstance(events, list) else ())
+            if at("component")(event) == f"input:{self._channel}"
+            and str(event.get("event")).endswith("_push")
+        )
+
+    def feeds_at(self, path: str, convert: Convert) -> Sequence[Feed]:
+        steps = parse_path(path)
+        if len(steps) < 2 or not re.fullmatch(r"\w+(:[0-9]+)?", str(steps[0])):
+            raise InputError('write a component and its key, such as "switch:0.apower"')
+        return self._at([steps], convert)
+
+    def call(self, body: dict[str, Any]) -> dict[str, Any]:
+        return {"id": 1, "src": f"{self.device}/reactor".replace(NAME, "{_level}"), **body}
+
+    def order(self, verb: str) -> Order | None:
+        output = self._component.title()
+        calls: dict[str, tuple[str, dict[str, object]]] = {
+            "on": (f"{output}.Set", {"on": True}),
+            "off": (f"{output}.Set", {"on": False}),
+            "toggle": (f"{output}.Toggle", {}),
+            "dim": ("Light.Set", {"on": True, "brightness": "{percent}"}),
+            "set_position": ("Cover.GoToPosition", {"pos": "{percent}"}),
+            **{each: (f"Cover.{each.title()}", {}) for each in ("open", "close", "stop")},
+        }
+        if verb not in calls:
+            return None
+        method, params = calls[verb]
+        body = self.call({"method": method, "params": {"id": self._channel, **params}})
+        order = Order(f"{self.device}/rpc", Payload(body))
+        return (
+            replace(order, parameters=("percent",), adjust=percent_to(100))
+            if verb in TAKE_A_PERCENTAGE
+            else order
+        )
+
+    def asks(self, attributes: Collection[tuple[str, Kind]]) -> tuple[Order, ...]:
+        return (Order(f"{self.device}/rpc", Payload(self.call({"method": "Shelly.GetStatus"}))),)

@@ -1,0 +1,120 @@
+"""Tasmota: telemetry under `tele`, answers under `stat`, and commands under `cmnd`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any, ClassVar
+
+from reactor.base.errors import InputError
+from reactor.links.mqtt.binding import Feed, Order, Presence
+from reactor.links.mqtt.payloads import (
+    ABSENT,
+    Convert,
+    Pick,
+    at,
+    converter,
+    first_of,
+    parse_path,
+)
+from reactor.links.mqtt.presets.usual import (
+    ONLINE,
+    TAKE_A_PERCENTAGE,
+    Preset,
+    percent_to,
+)
+from reactor.links.mqtt.templates import Payload
+from reactor.site.values import Kind
+
+
+class Tasmota(Preset):
+    takes: ClassVar = {"channel": (int,), "full_topic": (str,)}
+
+    def __init__(self, device: str, options: dict[str, Any]) -> None:
+        layout = options.get("full_topic", "%prefix%/%topic%/")
+        if "%prefix%" not in layout or "%topic%" not in layout:
+            raise InputError('`full_topic` must hold %prefix% and %topic%, as in "%topic%/%prefix%/"')
+        self._cmnd, self._stat, self._tele = (
+            layout.rstrip("/").replace("%prefix%", prefix).replace("%topic%", device)
+            for prefix in ("cmnd", "stat", "tele")
+        )
+        self._channel: int | None = options.get("channel")
+        if self._channel is not None and self._channel < 1:
+            raise InputError("Tasmota counts its channels from 1")
+        self.presences = (Presence(f"{self._tele}/LWT", ONLINE),)
+
+    def feeds(self, meaning: str, attribute: str, kind: Kind) -> Sequence[Feed]:
+        convert, number = converter(kind), self._channel or 1
+        if meaning in ("switch", "state"):
+            keys = [f"POWER{number}", *(["POWER"] if number == 1 else [])]
+            bare = [Feed(f"{self._stat}/{key}", None, convert, repeats=True) for key in keys]
+            return [*self._state(first_of(*map(at, keys)), convert), *bare]
+        if meaning == "level":
+            return self._state(at("Dimmer"), convert)
+        if meaning == "position":
+            pick = at(f"Shutter{number}", "Position")
+            return [Feed(f"{self._stat}/RESULT", pick, convert), *self._sensor(pick, convert)]
+        if meaning == "press":
+            pick = first_of(at(f"Button{number}", "Action"), at(f"Switch{number}", "Action"))
+            return [Feed(f"{self._stat}/RESULT", pick, convert)]
+        if meaning in ("power", "energy", "voltage", "current"):
+            return self._sensor(self._metered("Total" if meaning == "energy" else meaning.title()), convert)
+        if meaning in ("temperature", "humidity", "pressure", "illuminance", "co2"):
+            key = "CarbonDioxide" if meaning == "co2" else meaning.title()
+            return self._sensor(_of_the_one_sensor(attribute, key), convert)
+        return ()
+
+    def _metered(self, key: str) -> Pick:
+        channel, figure, powers = self._channel, at("ENERGY", key), at("ENERGY", "Power")
+
+        def pick(document: Any) -> Any:
+            found = figure(document)
+            if isinstance(found, list):
+                if channel is None:
+                    raise InputError("the device meters several channels; say which with `channel`")
+                return at(channel - 1)(found)
+            # A lone figure is the whole device's; on each channel it would be summed twice.
+            is_own = channel is None or (channel == 1 and not isinstance(powers(document), list))
+            return found if is_own or key == "Voltage" else ABSENT
+
+        return pick
+
+    def _state(self, pick: Pick, convert: Convert) -> list[Feed]:
+        return [Feed(f"{self._stat}/RESULT", pick, convert), Feed(f"{self._tele}/STATE", pick, convert)]
+
+    def _sensor(self, pick: Pick, convert: Convert) -> list[Feed]:
+        def asked(document: Any) -> Any:
+            return pick(at("StatusSNS")(document))
+
+        return [Feed(f"{self._tele}/SENSOR", pick, convert), Feed(f"{self._stat}/STATUS10", asked, convert)]
+
+    def feeds_at(self, path: str, convert: Convert) -> Sequence[Feed]:
+        pick = at(*parse_path(path))
+        return [*self._state(pick, convert), *self._sensor(pick, convert)]
+
+    def order(self, verb: str) -> Order | None:
+        shutter, percent = self._channel or 1, (Payload("{percent}"), ("percent",), percent_to(100))
+        if verb in ("on", "off", "toggle"):
+            return Order(f"{self._cmnd}/POWER{self._channel or ''}", Payload(verb.upper()))
+        if verb in ("open", "close", "stop"):
+            return Order(f"{self._cmnd}/Shutter{verb.title()}{shutter}", Payload(""))
+        if verb in TAKE_A_PERCENTAGE:
+            return Order(
+                f"{self._cmnd}/{'Dimmer' if verb == 'dim' else f'ShutterPosition{shutter}'}", *percent
+            )
+        return None
+
+    def asks(self, attributes: Collection[tuple[str, Kind]]) -> tuple[Order, ...]:
+        return Order(f"{self._cmnd}/STATE", Payload("")), Order(f"{self._cmnd}/Status", Payload("10"))
+
+
+def _of_the_one_sensor(attribute: str, key: str) -> Pick:
+    """Tasmota files a figure under its sensor's model. `ESP32` is the chip's own temperature."""
+
+    def pick(document: Any) -> Any:
+        parts = document.items() if isinstance(document, dict) else ()
+        found = [name for name, part in parts if isinstance(part, dict) and key in part and name != "ESP32"]
+        if len(found) > 1:
+            raise InputError(f'several sensors give it; choose one, as in {attribute} = "{found[0]}.{key}"')
+        return document[found[0]][key] if found else ABSENT
+
+    return pick

@@ -1,0 +1,134 @@
+"""The usual names of attributes and actions, and what a make of device must say about them.
+
+Whatever the maker's unit, `energy` is in kWh and `level` and `position` in percent.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, ClassVar
+
+from reactor.base.errors import InputError, brief
+from reactor.links.mqtt.binding import Feed, Order, Presence
+from reactor.links.mqtt.payloads import (
+    ABSENT,
+    Convert,
+    Pick,
+    at,
+    converter,
+    document_of,
+    text_of,
+)
+from reactor.site.values import Kind, Value
+
+_NAMES: dict[Kind, dict[str, str]] = {
+    "number": {
+        "temperature": "temp temperature",
+        "illuminance": "lux illuminance",
+        **{
+            name: name
+            for name in (
+                *("power", "energy", "voltage", "current", "humidity", "pressure", "battery", "co2"),
+                *("level", "brightness", "position", "linkquality"),
+            )
+        },
+    },
+    "bool": {
+        "switch": "lit on live running power state",
+        "motion": "motion occupancy occupied",
+        "leak": "wet leak water_leak",
+        **{
+            name: name for name in ("open", "contact", "locked", "presence", "smoke", "tamper", "battery_low")
+        },
+    },
+    "text": {"state": "state"},
+    "event": {"press": "action press button"},
+}
+MEANINGS = {
+    (name, kind): meaning
+    for kind, meanings in _NAMES.items()
+    for meaning, names in meanings.items()
+    for name in names.split()
+}
+VERBS = {
+    **dict.fromkeys(("on", "turn_on", "switch_on", "restore"), "on"),
+    **dict.fromkeys(("off", "turn_off", "switch_off", "cut"), "off"),
+    **{verb: verb for verb in ("toggle", "dim", "open", "close", "stop", "set_position", "lock", "unlock")},
+}
+TAKE_A_PERCENTAGE = ("dim", "set_position")
+LOCKED = {"lock": True, "locked": True, "unlock": False, "unlocked": False}
+IN_BETWEEN = dict.fromkeys(("jammed", "locking", "unlocking", "not_fully_locked"))
+
+
+def presence_reader(online: str = "", offline: str = "", pick: Pick | None = None) -> Callable[[bytes], bool]:
+    convert = converter(
+        "bool", values={word: is_on for word, is_on in ((online, True), (offline, False)) if word}
+    )
+
+    def read(payload: bytes) -> bool:
+        if pick is None and not payload.startswith(b"{"):
+            said = text_of(payload)
+        else:
+            said = (pick or at("state"))(document_of(payload))
+        if said is ABSENT or not isinstance(verdict := convert(said), bool):
+            raise InputError("the payload says neither that the device is online nor that it is offline")
+        return verdict
+
+    return read
+
+
+ONLINE = presence_reader()
+
+
+def percent_to(top: int) -> Callable[[Value], Value]:
+    def adjust(percent: Value) -> Value:
+        if not isinstance(percent, float):
+            raise InputError(f"expected a percentage, not {brief(percent)}")
+        return float(max(percent > 0, round(min(100, percent) * top / 100)))  # A faint light is not off.
+
+    return adjust
+
+
+def percent_from(top: int) -> Convert:
+    number = converter("number")
+
+    def convert(raw: object) -> object:
+        level = number(raw)
+        return round(min(top, max(0, level)) * 100 / top, 0) if isinstance(level, int | float) else None
+
+    return convert
+
+
+class Preset(ABC):
+    """One device. `options` are those of its table, which `takes` lists with their types."""
+
+    takes: ClassVar[dict[str, tuple[type, ...]]] = {}
+    presences: tuple[Presence, ...]
+    errors: Feed | None = None
+    command_topic: str | None = None
+
+    def __init__(self, device: str, options: dict[str, Any]) -> None:
+        """Raises `InputError`."""
+        self.device = device
+
+    def usual(self, attribute: str, kind: Kind) -> Sequence[Feed]:
+        meaning = MEANINGS.get((attribute, kind))
+        return () if meaning is None else self.feeds(meaning, attribute, kind)
+
+    def usual_names(self) -> list[str]:
+        return [name for name, kind in MEANINGS if self.usual(name, kind)]
+
+    @abstractmethod
+    def feeds(self, meaning: str, attribute: str, kind: Kind) -> Sequence[Feed]: ...
+
+    @abstractmethod
+    def feeds_at(self, path: str, convert: Convert) -> Sequence[Feed]:
+        """For a key that the model names in the maker's terms. Raises `InputError`."""
+
+    @abstractmethod
+    def order(self, verb: str) -> Order | None:
+        """A percentage is the placeholder `{percent}`."""
+
+    def asks(self, attributes: Collection[tuple[str, Kind]]) -> tuple[Order, ...]:
+        return ()

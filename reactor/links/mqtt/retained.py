@@ -1,0 +1,64 @@
+"""Tells a retained message that is news from one that live messages have overtaken.
+
+The broker sends both alike on each subscription. On a topic whose every message is retained, that message is the
+latest state and must be taken. On one where a message was retained once and later ones were not, it is stale for
+ever. So after live messages, the broker is asked aside what it has retained; if that is not the last live payload,
+it is noted as stale. Until that check, a payload that a live one has replaced is presumed stale.
+"""
+
+import zlib
+from collections.abc import Mapping
+
+
+class Retained:
+    def __init__(self) -> None:
+        self.stale: dict[str, int] = {}
+        """By topic, the checksum of the retained payload that has been overtaken."""
+        self.unchecked: dict[str, bytes] = {}
+        """By topic, the last live payload since the last check."""
+        self._current: dict[str, int] = {}
+
+    def note_live(self, topic: str, payload: bytes) -> bool:
+        """Returns whether the topic is now presumed stale, and so should be checked soon."""
+        self.unchecked[topic] = payload
+        if topic in self.stale:
+            if self.stale[topic] == zlib.crc32(payload):
+                self._current[topic] = self.stale.pop(topic)
+        elif topic in self._current and self._current[topic] != zlib.crc32(payload):
+            self.stale[topic] = self._current.pop(topic)
+            return True
+        return False
+
+    def is_news(self, topic: str, payload: bytes, *, missed_some: bool) -> bool:
+        """`missed_some` says that the live messages which came on this connection may not be the latest."""
+        checksum = zlib.crc32(payload)
+        if self.stale.get(topic) == checksum:
+            return False
+        if self.unchecked.get(topic, payload) != payload and not missed_some:
+            self.stale[topic] = checksum
+            return False
+        self.stale.pop(topic, None)
+        self._current[topic] = checksum
+        return True
+
+    def begin_check(self) -> dict[str, bytes]:
+        heard, self.unchecked = self.unchecked, {}
+        return heard
+
+    def end_check(self, heard: Mapping[str, bytes], retained: Mapping[str, bytes]) -> None:
+        for topic, payload in heard.items():
+            self._current.pop(topic, None)
+            found = retained.get(topic)
+            if found is None or found in (payload, self.unchecked.get(topic)):
+                self.stale.pop(topic, None)
+            elif topic not in self.unchecked:
+                self.stale[topic] = zlib.crc32(found)
+            elif self.stale.get(topic) != zlib.crc32(
+                found
+            ):  # It changed during the check, so this proves nothing.
+                self.stale.pop(topic, None)
+
+    def keep_only(self, topics: Mapping[str, object]) -> None:
+        for known in (self.stale, self._current):
+            for topic in known.keys() - topics.keys():
+                del known[topic]

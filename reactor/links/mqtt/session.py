@@ -1,0 +1,336 @@
+"""All that happens on one connection: sorting old messages from live ones, acknowledging, and subscribing.
+
+A broker marks retained messages, but not those that it queued while we were away. It sends its queue in order,
+so we publish a marker to ourselves: all that comes before it is backlog.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import secrets
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from time import monotonic
+
+import msgspec
+from paho.mqtt.client import topic_matches_sub
+
+from reactor.base.errors import InputError
+from reactor.daemon.committer import Stopped
+from reactor.daemon.hub import Hub
+from reactor.links.mqtt import limits
+from reactor.links.mqtt.connection import Connection, Login, Lost, Message, connect
+from reactor.links.mqtt.devices import Age, Devices
+from reactor.links.mqtt.results import Results
+from reactor.links.mqtt.retained import Retained
+from reactor.links.mqtt.settings import Settings
+from reactor.links.mqtt.templates import disjoint
+
+_FILTERS_AT_ONCE = 200
+_TICK_S = 0.1
+_MARKER_WAIT_S = 1.0
+_FIRST_CHECK_S, _LAST_CHECK_S = 0.25, 600.0
+
+
+class Note(msgspec.Struct):
+    """What the next run must know of this broker's state. It is retained there, and so is lost with that state."""
+
+    filters: list[str] = []
+    stale: dict[str, int] = {}
+
+
+@dataclass
+class Memory:
+    """What outlasts a connection."""
+
+    devices: Devices
+    retained: Retained = field(default_factory=Retained)
+    received: dict[int, int] = field(default_factory=dict)
+    """By packet number, a hash of the last message that bore it."""
+    echoes: OrderedDict[tuple[str, bytes], list[float]] = field(default_factory=OrderedDict)
+    """Our own messages to topics that we also read, with when each was sent."""
+    note: Note | None = None
+
+
+class Session:
+    def __init__(self, hub: Hub, settings: Settings, login: Login, memory: Memory) -> None:
+        self._hub, self._settings, self._login, self._memory = hub, settings, login, memory
+        self._devices, self._retained = memory.devices, memory.retained
+        self._prefix = f"{settings.broker.prefix}/"
+        self._marker, self._marker_seen = secrets.token_hex(8).encode(), asyncio.Event()
+        self._is_live = False
+        self._unacknowledged: list[int] = []
+        self._has_unacknowledged, self._all_acknowledged = asyncio.Event(), asyncio.Event()
+        self._all_acknowledged.set()
+        self._backlog = self._old_messages = 0
+        self._filters: list[str] = []
+        self._early: dict[str, bytes] | None = {}
+        """Retained values that came before it was known which devices are there."""
+        self._is_rebound = self._has_left_note = False
+        self._check_at_s, self._check_pause_s = 0.0, _FIRST_CHECK_S
+        self._results = None if hub.dry_run else Results(hub, settings, self._look_aside)
+
+    @property
+    def _birth_topic(self) -> str:
+        return f"{self._settings.discovery_prefix}/status"
+
+    def rebind(self, settings: Settings) -> None:
+        self._settings, self._is_rebound = settings, True
+        if self._results is not None:
+            self._results.settings = settings
+
+    # Receiving
+
+    async def pace(self) -> None:
+        with contextlib.suppress(Stopped):
+            await self._hub.room()
+
+    def deliver(self, message: Message) -> None:
+        topic, payload, number, is_retained, is_repeated = message
+        age = Age.LIVE
+        if is_retained or is_repeated or not self._is_live:
+            age = Age.RETAINED if is_retained else Age.BACKLOG
+            self._old_messages += 1
+            self._backlog += not is_retained
+        if number:
+            if not self._unacknowledged:
+                self._has_unacknowledged.set()
+                self._all_acknowledged.clear()
+            self._unacknowledged.append(number)
+            seen, received = hash((topic, payload)), self._memory.received
+            if is_repeated and received.get(number) == seen:
+                self._hub.count("duplicates")
+                return
+            received[number] = seen
+        if topic.startswith(self._prefix):
+            if payload == self._marker:
+                self._is_live = True
+                self._marker_seen.set()
+        elif not (self._memory.echoes and not is_retained and self._is_echo(topic, payload)):
+            self._take(topic, payload, age)
+
+    def _take(self, topic: str, payload: bytes, age: Age) -> None:
+        devices = self._devices
+        if (route := devices.routes.get(topic)) is None:
+            if topic == self._birth_topic:
+                if payload == b"online" and age is Age.LIVE:
+                    devices.expect_cache()
+                    if self._results is not None:
+                        self._results.start_afresh()
+                return
+            if (route := devices.find(topic)) is None:
+                return
+        if self._early is not None and route.presence is None:
+            self._early.pop(topic, None)
+            if age is Age.RETAINED:
+                self._early[topic] = payload
+                return
+        if age is Age.RETAINED:
+            if not self._retained.is_news(topic, payload, missed_some=self._backlog >= limits.FULL_BACKLOG):
+                return
+        elif self._retained.note_live(topic, payload):
+            self._check_at_s = min(self._check_at_s, monotonic() + _FIRST_CHECK_S)
+        devices.take(topic, route, payload, age)
+
+    def expect_echo(self, topic: str, payload: bytes) -> None:
+        if topic in self._devices.routes:
+            echoes, now_s = self._memory.echoes, monotonic()
+            while echoes and next(iter(echoes.values()))[-1] < now_s - limits.ECHO_S:
+                echoes.popitem(last=False)
+            echoes.setdefault((topic, payload), []).append(now_s)
+            echoes.move_to_end((topic, payload))
+
+    def _is_echo(self, topic: str, payload: bytes) -> bool:
+        times = self._memory.echoes.get((topic, payload))
+        if times is None:
+            return False
+        sent_s = times.pop(0)
+        if not times:
+            del self._memory.echoes[topic, payload]
+        return not self._is_live or monotonic() - sent_s < limits.ECHO_S
+
+    async def acknowledge(self, connection: Connection) -> None:
+        while True:
+            await self._has_unacknowledged.wait()
+            self._has_unacknowledged.clear()
+            numbers, self._unacknowledged = self._unacknowledged, []
+            await self._hub.durable()
+            connection.acknowledge(numbers)
+            if not self._unacknowledged:
+                self._all_acknowledged.set()
+
+    # Subscribing
+
+    async def read_note(self) -> None:
+        """Comes before connecting, since the backlog begins to arrive at once."""
+        self._retained.unchecked.clear()  # Newer messages may have been retained since.
+        if self._memory.note is None:
+            topic = f"{self._prefix}session"
+            try:
+                note = msgspec.json.decode((await self._look_aside([topic])).get(topic, b"{}"), type=Note)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                note = Note()
+            except Lost:  # The connection that follows will say why, or else works without the note.
+                return
+            self._memory.note, self._retained.stale = note, dict(note.stale)
+
+    async def catch_up(self, connection: Connection) -> None:
+        """Subscribes, and returns once the backlog and the retained messages are through."""
+        self._devices.follow_site()
+        self._devices.added_topics.clear()
+        if not self._hub.dry_run:
+            await connection.subscribe([f"{self._prefix}sync"], 1)
+        if connection.had_session:
+            await self._pass_backlog(connection)
+        self._is_live = True
+        former = self._memory.note.filters if self._memory.note and connection.had_session else []
+        await self._subscribe(connection, former, again=True)
+        self._backlog = 0
+
+    async def _pass_backlog(self, connection: Connection) -> None:
+        # A full queue drops the marker, and so does a broker that does not let us publish it.
+        while True:
+            await connection.publish(f"{self._prefix}sync", self._marker)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_MARKER_WAIT_S):
+                    await self._marker_seen.wait()
+                return
+            for _ in range(20):
+                before = self._old_messages
+                await self._drain(connection)
+                if self._is_live or self._old_messages == before:
+                    return
+
+    async def _drain(self, connection: Connection) -> None:
+        """A broker sends more of its queue for each acknowledgement, and does so before it answers."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_MARKER_WAIT_S):
+                await self._all_acknowledged.wait()
+        await connection.round_trip()
+
+    async def _subscribe(self, connection: Connection, former: Sequence[str], *, again: bool) -> None:
+        groups = self._devices.filters()
+        wanted = [*groups[0], *groups[1]]
+        birth = [self._birth_topic] if len(disjoint([*wanted, self._birth_topic])) > len(wanted) else []
+        self._filters = wanted + birth
+        # A subscription left from an earlier model could overlap a new one, and bring each press twice.
+        dropped = sorted(set(former) - set(self._filters))
+        for start in range(0, len(dropped), _FILTERS_AT_ONCE):
+            await connection.unsubscribe(dropped[start : start + _FILTERS_AT_ONCE])
+        done = set() if again else set(former)
+        await self._add_filters(connection, [each for each in groups[0] if each not in done])
+        early, self._early = self._early or {}, None
+        for topic, payload in early.items():
+            self._take(topic, payload, Age.RETAINED)
+        await self._add_filters(connection, [each for each in groups[1] + birth if each not in done])
+        self._leave_note(connection)
+
+    async def _add_filters(self, connection: Connection, filters: Sequence[str]) -> None:
+        """A few at a time, or their retained messages would overflow the broker's queue."""
+        for start in range(0, len(filters), _FILTERS_AT_ONCE):
+            before = self._old_messages
+            for refused in await connection.subscribe(filters[start : start + _FILTERS_AT_ONCE], 1):
+                self._hub.notice(f"the broker does not let us subscribe to `{refused}`")
+            await connection.round_trip()
+            while self._old_messages != before:
+                before = self._old_messages
+                await self._drain(connection)
+
+    def _leave_note(self, connection: Connection) -> None:
+        note = Note(self._filters, dict(self._retained.stale))
+        if not self._hub.dry_run and (note != self._memory.note or not self._has_left_note):
+            connection.post(f"{self._prefix}session", msgspec.json.encode(note), retain=True)
+            self._memory.note, self._has_left_note = note, True
+
+    async def _look_aside(self, filters: Sequence[str]) -> dict[str, bytes]:
+        """What the broker has retained, fetched on a connection of its own so that no queue fills with it."""
+        found: dict[str, bytes] = {}
+        exact, wide = set(filters), [each for each in filters if "+" in each or "#" in each]
+
+        def deliver(message: Message) -> None:
+            # Some brokers send more than was asked for, and what is found here may get cleared.
+            is_wanted = message.topic in exact or any(topic_matches_sub(each, message.topic) for each in wide)
+            if message.is_retained and is_wanted:
+                found[message.topic] = message.payload
+
+        login = replace(
+            self._login, client_id=f"reactor{secrets.token_hex(8)}", is_persistent=False, will=None
+        )
+        async with connect(login, deliver, lambda: asyncio.sleep(0)) as aside:
+            for start in range(0, len(filters), _FILTERS_AT_ONCE):
+                await aside.subscribe(filters[start : start + _FILTERS_AT_ONCE], 0)
+            before = -1
+            while len(found) != before:
+                before = len(found)
+                await aside.round_trip()
+            await aside.close()
+        return found
+
+    # Running
+
+    async def publish_results(self, connection: Connection) -> None:
+        if self._results is not None:
+            await self._results.run(connection)
+
+    async def ask_devices(self, connection: Connection) -> None:
+        devices = self._devices
+        while not self._hub.dry_run:
+            asked = list(islice(devices.to_ask, int(limits.ASKS_PER_S * _TICK_S)))
+            messages: dict[tuple[str, bytes], None] = {}
+            for device in asked:
+                del devices.to_ask[device]
+                for ask in device.binding.asks if devices.is_there(device) else ():
+                    with contextlib.suppress(InputError):
+                        messages[ask.message(device.node, ())] = None
+            for topic, payload in messages:
+                self.expect_echo(topic, payload)
+                connection.post(topic, payload)
+            if messages:
+                await connection.round_trip()
+            await asyncio.sleep(_TICK_S)
+
+    async def keep_up(self, connection: Connection) -> None:
+        """Follows reloads and added nodes, and checks which retained messages have gone stale."""
+        devices, follow_at_s = self._devices, 0.0
+        while True:
+            if self._is_rebound:
+                self._is_rebound = False
+                await self._subscribe(connection, self._filters, again=False)
+            if monotonic() >= follow_at_s:
+                devices.follow_site()
+                follow_at_s = monotonic() + 1 + len(self._hub.site.nodes) / 10_000
+            if devices.added_topics:
+                topics, devices.added_topics = devices.added_topics, set()
+                with contextlib.suppress(Lost):
+                    found = await self._look_aside(sorted(topics))
+                    for topic in sorted(
+                        found.keys() & topics, key=lambda each: not devices.is_presence(each)
+                    ):
+                        self._take(topic, found[topic], Age.RETAINED)
+            if self._retained.unchecked and monotonic() >= self._check_at_s:
+                await self.check_retained(connection)
+            await asyncio.sleep(_TICK_S)
+
+    async def check_retained(self, connection: Connection) -> None:
+        heard = self._retained.begin_check()
+        self._check_pause_s = min(2 * self._check_pause_s + len(heard) / 100, _LAST_CHECK_S)
+        self._check_at_s = monotonic() + self._check_pause_s
+        with contextlib.suppress(Lost):
+            self._retained.end_check(heard, await self._look_aside(list(heard)))
+        self._retained.keep_only(self._devices.routes)
+        self._leave_note(connection)
+
+    async def say_goodbye(self, connection: Connection) -> None:
+        connection.deliver = lambda message: None  # Unacknowledged, so the next run gets it.
+        if not self._hub.dry_run:
+            if self._retained.unchecked:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(0.7):
+                        await self.check_retained(connection)
+            if self._filters:
+                self._leave_note(connection)
+            await connection.publish(f"{self._prefix}status", b"offline", retain=True)
+        await connection.close()

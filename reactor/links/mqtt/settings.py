@@ -1,0 +1,191 @@
+"""The `[mqtt]` table of a model."""
+
+import ipaddress
+import re
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reactor.base import secrets
+from reactor.base.errors import InputError, brief
+from reactor.links.mqtt.limits import GRACE_MS
+from reactor.links.mqtt.templates import check_placeholders, check_topic, escape
+from reactor.site.faults import Faults
+from reactor.site.model import Model
+
+_PATH = ("mqtt",)
+_FILES = ("password_file", "ca_file", "cert_file", "key_file")
+_KEYS = (
+    *("host", "port", "username", "password_env", "tls", *_FILES),
+    *("grace", "prefix", "results", "discovery", "discovery_prefix", "zigbee2mqtt_base"),
+)
+_SECRET_HINT = (
+    'name an environment variable with `password_env = "MQTT_PASSWORD"`, or a file with `password_file`'
+)
+
+
+@dataclass(frozen=True)
+class Broker:
+    """All that a connection depends on. `prefix` is part of it, since the last will goes there."""
+
+    host: str
+    port: int
+    prefix: str
+    username: str | None
+    password_env: str | None
+    tls: bool
+    password_file: Path | None
+    ca_file: Path | None
+    cert_file: Path | None
+    key_file: Path | None
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """With `results` of `None`, every rule's are published."""
+
+    broker: Broker
+    grace_ms: int
+    results: frozenset[str] | None
+    discovery: bool
+    discovery_prefix: str
+    zigbee2mqtt_base: str
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    password: str | None = None
+    context: ssl.SSLContext | None = None
+
+
+def read_settings(model: Model, faults: Faults) -> Settings:
+    table = _without_secrets(faults.table(model.bindings.get(_PATH, {}), _PATH), faults)
+    faults.table(table, _PATH, _KEYS)
+    site = Path(model.source.name)
+
+    def text(key: str) -> Any:
+        return faults.option(table, _PATH, key, str)
+
+    def topic(key: str, default: str) -> str:
+        with faults.at((*_PATH, key)):
+            if (written := text(key)) is not None:
+                return check_placeholders(check_topic(written.rstrip("/")), ())
+        return default
+
+    files = {key: site.parent / name if (name := text(key)) else None for key in _FILES}
+    wants_tls = bool(files["ca_file"] or files["cert_file"]) or table.get("port") == 8883
+    tls = faults.option(table, _PATH, "tls", bool, wants_tls)
+    port = faults.option(table, _PATH, "port", int, 8883 if tls else 1883)
+    prefix = topic("prefix", f"reactor/{escape(site.stem)}")
+    broker = Broker(text("host") or "", port, prefix, text("username"), text("password_env"), tls, **files)
+    _check_together(broker, faults)
+    _check_host(model, table, faults)
+    return Settings(
+        broker,
+        faults.duration(table, _PATH, "grace", GRACE_MS),
+        _results(table.get("results", True), faults),
+        faults.option(table, _PATH, "discovery", bool, True),
+        topic("discovery_prefix", "homeassistant"),
+        topic("zigbee2mqtt_base", "zigbee2mqtt"),
+    )
+
+
+def _check_together(broker: Broker, faults: Faults) -> None:
+    if not 0 < broker.port < 65_536:
+        faults.add((*_PATH, "port"), "`port` must be from 1 to 65535")
+    if not broker.tls and (broker.ca_file or broker.cert_file):
+        faults.add((*_PATH, "tls"), "certificates are of no use with `tls = false`")
+    if broker.key_file and not broker.cert_file:
+        faults.add((*_PATH, "key_file"), "`key_file` needs a `cert_file`")
+    if broker.password_file and broker.password_env:
+        faults.add((*_PATH, "password_file"), "keep either `password_file` or `password_env`")
+    if (broker.password_file or broker.password_env) and not broker.username:
+        faults.add(_PATH, "a password needs a `username`")
+
+
+def _without_secrets(table: dict[str, Any], faults: Faults) -> dict[str, Any]:
+    """The fault is put on the table's heading, because a message quotes the line that it points at."""
+    kept = dict(table)
+    for key, value in table.items():
+        in_address = (
+            isinstance(value, str) and key != "username" and re.search(r":([^/].*)@", value.split("//")[-1])
+        )
+        is_no_variable = key == "password_env" and isinstance(value, str) and not value.isidentifier()
+        if (
+            in_address
+            or is_no_variable
+            or key.lower() in ("password", "pass", "passwd", "pwd", "secret", "token")
+        ):
+            secrets.remember(in_address[1] if in_address else str(value))
+            faults.add(_PATH, f"`{key}` holds a password, which must not stand in the model; {_SECRET_HINT}")
+            del kept[key]
+            if key == "host":
+                kept[key] = "localhost"
+    return kept
+
+
+def _check_host(model: Model, table: dict[str, Any], faults: Faults) -> None:
+    host = table.get("host")
+    if _PATH not in model.bindings:
+        first = next(path for path in model.bindings if path[-1] not in ("daemon", "homeassistant"))
+        faults.add(
+            first, 'this needs a broker; add [mqtt] to the model, with `host = "localhost"` or the like'
+        )
+    elif host is None:
+        faults.add(_PATH, '[mqtt] needs the broker\'s name or address, as in `host = "localhost"`')
+    elif isinstance(host, str):
+        try:
+            if not _is_name(host):
+                ipaddress.ip_address(host)
+        except ValueError:
+            hint = "write it alone, and set `port` and `tls` on lines of their own"
+            faults.add((*_PATH, "host"), f"{brief(host)} is not a host's name or address; {hint}")
+
+
+def _is_name(host: str) -> bool:
+    return all(re.fullmatch(r"[\w-]{1,63}", label) for label in host.removesuffix(".").split("."))
+
+
+def _results(written: object, faults: Faults) -> frozenset[str] | None:
+    if isinstance(written, bool):
+        return None if written else frozenset()
+    return frozenset(faults.texts(written, (*_PATH, "results"), '["load"], or else true or false'))
+
+
+def read_credentials(broker: Broker, faults: Faults) -> Credentials:
+    password = context = None
+    with faults.at(
+        _PATH
+    ):  # Not on its line, in case the password was written in place of the variable's name.
+        if broker.password_env:
+            try:
+                password = secrets.from_environment(broker.password_env)
+            except InputError:
+                raise InputError("the environment variable that `password_env` names is not set") from None
+    with faults.at((*_PATH, "password_file")):
+        if broker.password_file:
+            password = secrets.from_file(broker.password_file)
+    key = "ca_file"
+    try:
+        if broker.tls:
+            context = ssl.create_default_context(cafile=broker.ca_file)
+            key = "cert_file"
+            if (
+                broker.cert_file
+            ):  # Without a password, OpenSSL would ask for an encrypted key's on the terminal.
+                context.load_cert_chain(broker.cert_file, broker.key_file, password="")
+    except ssl.SSLError:
+        wanted = (
+            "a certificate"
+            if key == "ca_file"
+            else "a certificate whose unencrypted key is in it or in `key_file`"
+        )
+        faults.add((*_PATH, key), f"`{key}` must be {wanted}, in PEM form")
+    except (OSError, ValueError) as error:
+        named = broker.ca_file if key == "ca_file" else f"{broker.cert_file}, or its key"
+        faults.add((*_PATH, key), f"{named}: cannot be read: {getattr(error, 'strerror', error)}")
+    return Credentials(password, context)

@@ -1,0 +1,284 @@
+"""Reads one table of the model, such as a node's `tasmota` or a type's `mqtt`, into a `Binding`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from reactor.base.errors import InputError, brief, suggest
+from reactor.links.mqtt.binding import Binding, Feed, Order, Presence
+from reactor.links.mqtt.payloads import Convert, at, converter, parse_path
+from reactor.links.mqtt.presets import PRESETS
+from reactor.links.mqtt.presets.shelly import Shelly
+from reactor.links.mqtt.presets.usual import TAKE_A_PERCENTAGE, VERBS, Preset, presence_reader
+from reactor.links.mqtt.settings import Settings
+from reactor.links.mqtt.templates import Payload, check_placeholders, check_topic
+from reactor.site.faults import Faults
+from reactor.site.positions import KeyPath
+from reactor.site.schema import NodeType
+from reactor.site.values import Kind, Value, a, coerce
+
+Entries = dict[str, tuple[Any, KeyPath]]
+"""A table's values, each with where it stands: some may come from the type's table and some from the node's."""
+
+_OPTIONS = ("grace", "debounce", "availability")
+_SECTIONS = ("attributes", "actions")
+
+
+class TableReader:
+    def __init__(
+        self, key: str, kind: NodeType, entries: Entries, settings: Settings, faults: Faults
+    ) -> None:
+        self._key, self._kind, self._entries = key, kind, entries
+        self._settings, self._faults = settings, faults
+        self._preset: Preset | None = None
+        self._feeds: dict[str, tuple[Feed, ...]] = {}
+        self._orders: dict[str, Order] = {}
+        own = ("device", "only", *PRESETS[key].takes) if key in PRESETS else ("topic",)
+        self._options = (*own, *_OPTIONS)
+
+    def binding(self, path: KeyPath) -> Binding:
+        faults_before, named = len(self._faults.found), set()
+        if self._key in PRESETS:
+            with self._faults.at(path):
+                self._bind_usual_names()
+            if self._preset is None:
+                return Binding({}, {}, 0)
+        for section, name, written, where in self._spelled_out():
+            with self._faults.at(where):
+                named.add(f"{section}.{name}")
+                if written is False:
+                    (self._feeds if section == "attributes" else self._orders).pop(name, None)
+                elif section == "attributes":
+                    self._feeds[name] = tuple(self._attribute(name, written, where))
+                else:
+                    self._orders[name] = self._action(name, written, where)
+        preset, attributes = self._preset, self._kind.attributes
+        binding = Binding(
+            self._feeds,
+            self._orders,
+            self._duration("grace", self._settings.grace_ms),
+            self._duration("debounce", 0),
+            self._presences(),
+            preset.asks([(name, attributes[name].kind) for name in self._feeds])
+            if preset and self._feeds
+            else (),
+            preset.errors if preset else None,
+            preset is not None,
+            frozenset(named),
+        )
+        if (
+            not (self._feeds or self._orders or (named and not preset))
+            and len(self._faults.found) == faults_before
+        ):
+            self._faults.add(path, self._binds_nothing())
+        return binding
+
+    def _binds_nothing(self) -> str:
+        start = f"`{self._key}` binds nothing on {a(self._kind.name)}"
+        if self._preset is None:
+            return f'{start}; name an attribute and its topic, as in {{ power = "meters/{{name}}/power" }}'
+        usual = [
+            *self._preset.usual_names(),
+            *(name for name, verb in VERBS.items() if self._preset.order(verb)),
+        ]
+        example = next(iter(self._kind.attributes), "temp")
+        return (
+            f"{start}. Give the type an attribute or action with a usual name and kind ({', '.join(usual)}), "
+            f'or name the device\'s key, as in {{ device = "...", {example} = "KEY" }}'
+        )
+
+    # Options
+
+    def _option(self, key: str, kinds: tuple[type, ...]) -> Any:
+        if key not in self._entries:
+            return None
+        value, where = self._entries[key]
+        if type(value) in kinds:
+            return value
+        return self._faults.option({key: value}, where[:-1], key, kinds[0])
+
+    def _duration(self, key: str, default_ms: int) -> int:
+        if key not in self._entries:
+            return default_ms
+        value, where = self._entries[key]
+        return int(self._faults.duration({key: value}, where[:-1], key, default_ms))
+
+    def _presences(self) -> tuple[Presence, ...]:
+        usual = self._preset.presences if self._preset else ()
+        if "availability" not in self._entries:
+            return usual
+        written, where = self._entries["availability"]
+        bridges = tuple(each for each in usual if each.is_bridge)
+        with self._faults.at(where):
+            if written is not False:
+                table = self._table(written, "topic", where, ("topic", "path", "online", "offline"))
+                online, offline, path = (
+                    self._faults.option(table, where, key, str, "") for key in ("online", "offline", "path")
+                )
+                read = presence_reader(online, offline, at(*parse_path(path)) if path else None)
+                return (*bridges, Presence(self._read_topic(table.get("topic")), read))
+        return bridges
+
+    # Entries
+
+    def _bind_usual_names(self) -> None:
+        maker = PRESETS[self._key]
+        given = {
+            key: value
+            for key, kinds in maker.takes.items()
+            if (value := self._option(key, kinds)) is not None
+        }
+        device = self._entries["device"][0]
+        if not isinstance(device, str):
+            raise InputError(f"`device` must be the device's name in quotes, not {brief(device)}")
+        preset = maker(check_topic(device, ["name"]), {"base": self._settings.zigbee2mqtt_base, **given})
+        for presence in preset.presences:
+            self._read_topic(presence.topic)
+        self._preset, kind = preset, self._kind
+        declared = only = [*kind.attributes, *kind.actions]
+        if "only" in self._entries:
+            written, where = self._entries["only"]
+            only = self._faults.texts(written, where, '["motion"]')
+            for name in (name for name in only if name not in declared):
+                self._faults.add(where, f"{a(kind.name)} has no `{name}`{suggest(name, declared)}")
+        for name, attribute in kind.attributes.items():
+            if name in only and (feeds := preset.usual(name, attribute.kind)):
+                self._feeds[name] = tuple(feeds)
+        for name in kind.actions:
+            if name in only and name in VERBS and (order := self._usual_order(name, VERBS[name])):
+                self._orders[name] = order
+
+    def _usual_order(self, action: str, verb: str) -> Order | None:
+        """An action with other arguments means something else, and must not be sent without them."""
+        assert self._preset is not None
+        fits = len(self._kind.actions[action].parameters) == (verb in TAKE_A_PERCENTAGE)
+        return self._preset.order(verb) if fits else None
+
+    def _spelled_out(self) -> Iterator[tuple[str, str, Any, KeyPath]]:
+        kind = self._kind
+        for key, (written, where) in self._entries.items():
+            if key in _SECTIONS:
+                declared = getattr(kind, key)
+                for name, inner in self._faults.table(written, where).items():
+                    if name in declared:
+                        yield key, name, inner, (*where, name)
+                    else:
+                        self._faults.add(
+                            (*where, name),
+                            f"{a(kind.name)} has no {key[:-1]} `{name}`{suggest(name, declared)}",
+                        )
+            elif key in self._options:
+                continue
+            elif key in kind.attributes and key in kind.actions and written is False:
+                yield from ((section, key, False, where) for section in _SECTIONS)
+            elif key in kind.attributes and not (
+                key in kind.actions and isinstance(written, dict) and "payload" in written
+            ):
+                yield "attributes", key, written, where
+            elif key in kind.actions:
+                yield "actions", key, written, where
+            else:
+                hint = suggest(key, [*kind.attributes, *kind.actions, *self._options])
+                self._faults.add(
+                    where, f"`{key}` is no attribute or action of {a(kind.name)}, and no option{hint}"
+                )
+
+    def _table(
+        self, written: object, shorthand: str, where: KeyPath, allowed: tuple[str, ...]
+    ) -> dict[str, Any]:
+        if isinstance(written, str):
+            return {shorthand: written}
+        if not isinstance(written, dict):
+            raise InputError(
+                f'`{where[-1]}` must be a table, such as {{ {shorthand} = "..." }}, not {brief(written)}'
+            )
+        return self._faults.table(written, where, allowed)
+
+    def _topic(self, written: object, known: Sequence[str]) -> str:
+        if not isinstance(written, str):
+            raise InputError("this needs a `topic`, in quotes")
+        return check_placeholders(check_topic(written, known), known)
+
+    def _read_topic(self, written: object) -> str:
+        topic, prefix = self._topic(written, ["name"]), self._settings.broker.prefix
+        if topic.startswith(f"{prefix}/"):
+            raise InputError(
+                f"Reactor's own results go under `{prefix}/`; feed one rule to another with `set`"
+            )
+        return topic
+
+    def _attribute(self, name: str, written: object, where: KeyPath) -> Sequence[Feed]:
+        shorthand = "topic" if self._preset is None else "path"
+        table = self._table(
+            written, shorthand, where, ("topic", "path", "scale", "offset", "invert", "values")
+        )
+        convert = self._converter(self._kind.attributes[name].kind, table, where)
+        path = self._faults.option(table, where, "path", str)
+        if self._preset is not None and "topic" not in table:
+            if path is None:
+                raise InputError("this needs a `path`: the device's own key for the value")
+            return self._preset.feeds_at(path, convert)
+        topic = self._read_topic(table.get("topic", self._option("topic", (str,))))
+        return [Feed(topic, None if path is None else at(*parse_path(path)), convert)]
+
+    def _converter(self, kind: Kind, table: dict[str, Any], where: KeyPath) -> Convert:
+        for key, wanted in (("scale", "number"), ("offset", "number"), ("invert", "bool")):
+            if key in table and kind != wanted:
+                raise InputError(f"`{key}` is for a {wanted}, and `{where[-1]}` is {a(kind)}")
+        values = self._faults.table(table.get("values", {}), (*where, "values"))
+        return converter(
+            kind,
+            scale=_number(table, "scale", 1),
+            offset=_number(table, "offset", 0),
+            invert=self._faults.option(table, where, "invert", bool, False),
+            values={word: coerce(kind, value) for word, value in values.items()},
+        )
+
+    def _action(self, name: str, written: object, where: KeyPath) -> Order:
+        preset = self._preset
+        if isinstance(written, str) and preset is not None:
+            if written not in VERBS or (order := self._usual_order(name, VERBS[written])) is None:
+                fitting = [verb for verb in dict.fromkeys(VERBS.values()) if self._usual_order(name, verb)]
+                raise InputError(
+                    f"`{self._key}` has no `{written}` with the arguments of `{name}`{suggest(written, fitting)}"
+                )
+            return order
+        if not isinstance(written, dict) or "payload" not in written:
+            raise InputError(
+                f'`{name}` needs a topic and a payload, as in {{ topic = "...", payload = "ON" }}'
+            )
+        if "retain" in written:
+            raise InputError("a command is never retained, or the device would obey it again at each start")
+        table = self._faults.table(written, where, ("topic", "payload", "scale", "round"))
+        parameters = tuple(each.name for each in self._kind.actions[name].parameters)
+        known, body = ["name", *parameters], table["payload"]
+        if "name" in parameters:
+            raise InputError("`{name}` is the node's name, so call the action's argument something else")
+        check_placeholders(Payload(body).template, known)
+        if isinstance(preset, Shelly) and "topic" not in table and isinstance(body, dict):
+            body = preset.call(body)
+        topic = self._topic(table.get("topic", preset and preset.command_topic), known)
+        if topic.startswith("$"):
+            raise InputError("a topic that starts with `$` belongs to the broker")
+        scaled = converter("number", scale=_number(table, "scale", 1))
+        rounds = self._faults.option(table, where, "round", bool, False)
+
+        def adjust(value: Value) -> Value:
+            if not isinstance(value, float):
+                return value
+            if (number := coerce("number", scaled(value))) is None:
+                raise InputError(f"{brief(value)} is too large once it is scaled")
+            assert isinstance(number, float)
+            return round(number, 0) if rounds else number
+
+        return Order(topic, Payload(body), parameters, adjust)
+
+
+def _number(table: dict[str, Any], key: str, default: float) -> float:
+    value = table.get(key, default)
+    if type(value) not in (int, float) or not abs(value) < 1e100 or (key == "scale" and not value):
+        raise InputError(
+            f"`{key}` must be a number{' other than 0' if key == 'scale' else ''}, not {brief(value)}"
+        )
+    return float(value)
