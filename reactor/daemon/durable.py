@@ -24,7 +24,7 @@ from reactor.daemon.formats import Checkpoint, Clock, Group, StoredChange, Value
 from reactor.daemon.fresh import Fresh
 from reactor.daemon.link import Link
 from reactor.daemon.notices import Notices
-from reactor.daemon.outbox import Outbox, Pending, policy_for
+from reactor.daemon.outbox import Outbox, Pending
 from reactor.daemon.recovery import actions_of
 from reactor.daemon.sources import Edition
 from reactor.engine.engine import Engine
@@ -261,7 +261,7 @@ class DurableCore(Core):
 
     def _command(self, call: Output, trail: Trail | None) -> None:
         actor, settings = self.actor(str(call.node)), self.edition.settings
-        policy = policy_for(actor, call)
+        policy = actor.policy(call.action, len(call.args))
         admitted = self.flapping.admits(call, policy, settings)
         has_method = actor.actuator is not None and call.action in actor.actuator.signatures
         can_send = not self.dry_run and (has_method or self.link_for(actor, call.action) is not None)

@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 
 from reactor.daemon.limits import FLAP_WINDOW_MS
 from reactor.daemon.notices import Notices
-from reactor.daemon.policy import Policy
 from reactor.daemon.settings import DaemonSettings
 from reactor.engine.outputs import Output
+from reactor.runtime.policy import Policy
 from reactor.site.values import format_duration
 
 

@@ -20,12 +20,11 @@ from reactor.daemon import limits
 from reactor.daemon.committer import Stopped
 from reactor.daemon.formats import Command
 from reactor.daemon.link import Link, NotSent, Undeliverable
-from reactor.daemon.policy import Policy, policy_of
 from reactor.engine.outputs import Output
 from reactor.runtime.actor import Actor
 from reactor.runtime.feedback import Trail
+from reactor.runtime.policy import Policy
 from reactor.runtime.records import describe, format_call
-from reactor.site.schema import Action
 from reactor.site.values import format_duration
 
 if TYPE_CHECKING:
@@ -63,10 +62,6 @@ class _Lane:
     task: asyncio.Task[None] | None = None
 
 
-def policy_for(actor: Actor, call: Output) -> Policy:
-    return policy_of(call.action, len(call.args), actor.kind.actions.get(call.action, Action()).delivery)
-
-
 class Outbox:
     def __init__(self, core: DurableCore, stored: list[Command], next_id: int) -> None:
         self.commands = {command.id: command for command in stored}
@@ -81,7 +76,7 @@ class Outbox:
 
     def issue(self, call: Output, actor: Actor, trail: Trail | None, extra_ms: int = 0) -> Pending:
         """Stores a command with the step in progress. It leaves once it is passed to `release`, or after a restart."""
-        policy = policy_for(actor, call)
+        policy = actor.policy(call.action, len(call.args))
         command = Command.of(call, self.next_id, policy.expires_ms + extra_ms)
         self.next_id += 1
         self.commands[command.id] = self.changed[command.id] = command
@@ -105,7 +100,7 @@ class Outbox:
                 self._end(command, "dropped", "was not sent, because its node is gone")
             else:
                 actor = self._core.actor(command.node)
-                policy = policy_for(actor, command.call)
+                policy = actor.policy(command.action, len(command.args))
                 if age_is_known or policy.makes_safe or policy.is_message:
                     found.append(Pending(command, policy, actor, held_up=True))
                 else:
@@ -211,6 +206,9 @@ class Outbox:
             return self._end(
                 command, "expired", f"was not sent within {waited}{last_failure and ': '}{last_failure}"
             )
+        harmless = command.is_else or pending.policy.makes_safe or pending.policy.is_message
+        if pending.held_up and not harmless and command.rule not in self._core.rule_names:
+            return self._end(command, "dropped", "was not sent, because its rule was deleted while it waited")
         if self._is_overtaken(pending) or (pending.held_up and group and lane.groups[group] > 1):
             return self._end(command, "replaced", "")
         return False

@@ -111,8 +111,9 @@ class Network:
         """A node that is gone already. Rules that had selected it see it leave in the next step."""
         table = self.site.tables[node.type]
         row = table.insert(node.node)
+        values: Mapping[str, Any] = node.values
         for key, column in table.values.items():
-            column[row] = node.values[key]  # type: ignore[assignment]
+            column[row] = values[key]
         table.retire(row)
         self._removed.append((table, row))
         self._departed[table, node.node] = row

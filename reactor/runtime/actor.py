@@ -12,7 +12,7 @@ import inspect
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from reactor.base.errors import InputError, ReactorError, brief, suggest
@@ -22,9 +22,10 @@ from reactor.runtime.feedback import trail_after
 from reactor.runtime.jobs import DRIVER, HANDLER, TIMER, Job, acting, check_not_overtaken, current_job
 from reactor.runtime.limits import MAX_TOPIC_BYTES
 from reactor.runtime.node import MARK, Node
+from reactor.runtime.policy import Policy, policy_of
 from reactor.runtime.records import ActionError, Failure, NotFound, describe
 from reactor.site.changes import Write
-from reactor.site.schema import NodeType
+from reactor.site.schema import Action, NodeType
 from reactor.site.values import Value, a
 
 if TYPE_CHECKING:
@@ -191,12 +192,21 @@ class Actor:
         """A call of an `@action` method from Python: an awaitable on the loop, the result in a worker."""
         bound = functools.partial(method, node, *args, **kwargs)
         caller = current_job.get()
+
+        async def run() -> Any:
+            await self._spend_timer(caller, method.__name__)
+            return await threads.call_anywhere(bound)
+
         if self._is_held_by(caller):
-            self.calls_run += 1
-            if threads.in_worker() or inspect.iscoroutinefunction(inspect.unwrap(method)):
-                return bound()
             assert caller is not None
-            caller.pending = self.core.loop.create_task(_after(caller.pending, bound))
+            self.calls_run += 1
+            if threads.in_worker():
+                if _timer_behind(caller):
+                    threads.on_loop(lambda: self._spend_timer(caller, method.__name__))
+                return bound()
+            if inspect.iscoroutinefunction(inspect.unwrap(method)):
+                return run()
+            caller.pending = self.core.loop.create_task(_after(caller.pending, run))
             return caller.pending
         if threads.in_worker():
             return threads.on_loop(lambda: self.call(node, method, time_limit_s, args, kwargs))
@@ -210,12 +220,20 @@ class Actor:
         async def act() -> Any:
             self.calls_run += 1
             await self._before(method.__name__)
-            return await threads.call_anywhere(bound)
+            return await run()
 
         job = Job(self, method.__name__, args, act, self._time_limit_s(time_limit_s))
         job.caller, job.trail, job.reply = caller, trail_after(caller), self.core.loop.create_future()
         self.core.post(job)
         return job.reply
+
+    def policy(self, action: str, arguments: int) -> Policy:
+        return policy_of(action, arguments, self.kind.actions.get(action, Action()).delivery)
+
+    async def _spend_timer(self, caller: Job | None, action: str) -> None:
+        """A timer rings again if it is cut short, which it must not once it has begun something like `toggle`."""
+        if (timer := _timer_behind(caller)) and not self.policy(action, 0).repeat:
+            await self.core.enter(action, lambda: self.core.memory.spend(timer))
 
     def _is_held_by(self, job: Job | None) -> bool:
         """Whether this node's running job is `job` or waits for it, so that queueing would never end."""
@@ -234,11 +252,17 @@ class Actor:
         return False
 
 
-async def _after(earlier: asyncio.Future[Any] | None, function: Callable[[], Any]) -> Any:
+def _timer_behind(job: Job | None) -> Job | None:
+    while job is not None and job.name != TIMER:
+        job = job.caller
+    return job
+
+
+async def _after(earlier: asyncio.Future[Any] | None, run: Callable[[], Awaitable[Any]]) -> Any:
     """Plain actions are easily called without `await`, so they start at once and keep their order."""
     if earlier is not None and not earlier.done():
         await earlier
-    return await threads.call_anywhere(function)
+    return await run()
 
 
 def merged(values: Mapping[str, object] | None, named: Mapping[str, object]) -> dict[str, object]:

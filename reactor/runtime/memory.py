@@ -122,13 +122,18 @@ class Memory:
         self._core.post(job)
 
     def _rung(self, node: str, name: str, pause_s: float, job: Job, _: object) -> None:
-        if self._alarms.get((node, name)) is job:
+        if job.failure is None:
+            self.spend(job)
+        elif self._alarms.get((node, name)) is job:
             del self._alarms[node, name]
-            if job.failure is None:
-                del self.kept[node].timers[name]
-                self._changed(node)
-            else:
-                self._arm(node, name, min(2 * pause_s or FIRST_BACK_OFF_S, MAX_BACK_OFF_S))
+            self._arm(node, name, min(2 * pause_s or FIRST_BACK_OFF_S, MAX_BACK_OFF_S))
+
+    def spend(self, job: Job) -> None:
+        """Takes the timer that rang this job off the record, unless it has been set anew."""
+        node, name = job.actor.name, job.args[0]
+        if self._alarms.get((node, name)) is job:
+            del self._alarms[node, name], self.kept[node].timers[name]
+            self._changed(node)
 
 
 def _duration_ms(after: object) -> int:

@@ -167,6 +167,8 @@ class Store:
             self._note_progress()
 
     def _note_progress(self) -> None:
+        if not database_in(self.folder).exists():  # Writing to it would go on succeeding, into nothing.
+            raise StoreError(f"{database_in(self.folder)}: was deleted or moved while the daemon ran")
         if self._progress is None:
             self._progress = os.open(self.folder / "progress", os.O_WRONLY | os.O_CREAT, 0o600)
         os.pwrite(self._progress, b"%020d\n" % self._number, 0)

@@ -7,8 +7,8 @@ import pytest
 
 from reactor import Node, action
 from reactor.daemon.link import NotSent, Undeliverable
-from reactor.daemon.policy import policy_of
 from reactor.daemon.recovery import recover
+from reactor.runtime.policy import policy_of
 from reactor.site.changes import Write
 from reactor.site.schema import Delivery
 from reactor.store.database import NoStore, Store
@@ -219,6 +219,51 @@ async def test_a_waiting_on_gives_way_to_the_off_of_the_resuming_step(rig):
         await daemon.running()
         await rig.idle()
     assert rig.wire.sent == ["radiator.off()"]
+
+
+async def test_a_waiting_on_does_not_outlive_the_rule_that_would_end_it(rig):
+    async with rig.running(f"{HEAT}\ndark = study{{!motion}}/light.off()") as daemon:
+        rig.wire.connected = False
+        await rig.write("hall", temp=10)
+        await rig.write("study", motion=False)
+        await until(lambda: len(rig.notices("command")) == 2)
+        rig.rules.write_text("# none")
+        assert daemon.reload()
+        rig.wire.reconnect()
+        await rig.idle()
+    assert rig.wire.sent == ["desk.off()"]
+
+
+@pytest.mark.parametrize("plain", [False, True])
+async def test_a_timer_is_off_the_disk_before_the_toggle_that_it_calls(rig, clocks, plain):
+    timers_at_each_toggle = []
+
+    def toggle(self):
+        timers_at_each_toggle.append(recover(NoStore(rig.state), "site")[0].kept)
+        raise OSError("no answer")
+
+    async def async_toggle(self):
+        toggle(self)
+
+    async_toggle.__name__ = "toggle"
+    marked = action(toggle if plain else async_toggle)
+
+    class Light(Node):
+        toggle = marked
+
+        @action
+        async def on(self):
+            await self.set_timer("blink", "1min")
+
+        async def on_timer(self, name):
+            await self.toggle()
+
+    async with rig.running("r = lamp.on()", actuators=[Light], **PYTHON_ONLY):
+        await rig.idle()
+        await clocks.elapse(1.1)
+        await until(lambda: rig.notices("failure"))
+        await clocks.elapse(5)
+    assert timers_at_each_toggle == [{}]
 
 
 async def test_a_broken_method_does_not_hold_up_the_off_behind_it(rig):

@@ -25,6 +25,15 @@ def test_what_was_written_is_read_and_numbering_goes_on(folder):
     assert read_stored(folder).journal[2:] == [b"three", b"four"]
 
 
+def test_writing_to_a_deleted_database_fails(folder):
+    with contextlib.closing(Store(folder)) as store:
+        store.read()
+        store.append(b"four")
+        (folder / "state.db").unlink()
+        with pytest.raises(StoreError, match="deleted or moved"):
+            store.append(b"five")
+
+
 def test_only_the_owner_can_read_it(folder):
     assert (folder / "state.db").stat().st_mode & 0o077 == 0
 
