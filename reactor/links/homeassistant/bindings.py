@@ -23,7 +23,7 @@ from reactor.site.schema import Action, NodeType
 from reactor.site.values import Kind, a
 
 _KEY = "homeassistant"
-_OWN_KEYS = ("entity", "actions", "grace")
+_OWN_KEYS = ("entity", "grace", "attributes", "actions")
 _NAME = "{name}"
 _ANY_NODE = "any"
 _ID = re.compile(r"[a-z0-9]+(?:_[a-z0-9]+)*\.[a-z0-9]+(?:_+[a-z0-9]+)*")
@@ -73,6 +73,7 @@ class Bindings:
             if (path := ("types", name, _KEY)) in model.bindings
         }
         self._of_nodes: dict[tuple[str, str], Binding] = {}
+        self._types_with_entities: set[str] = set()
         for node in model.nodes:
             kind, path = model.schema.types[node.type], ("nodes", node.type, node.node, _KEY)
             if model.bindings.get(path) is False:
@@ -96,18 +97,19 @@ class Bindings:
         stated, before = self._of_types.get(kind.name, _Stated()), len(faults.found)
         if path in self._model.bindings:
             stated = _read(self._model.bindings[path], path, kind, faults).over(stated)
+        if stated.entity is not None:
+            self._types_with_entities.add(kind.name)
         binding = _Binder(node, kind, faults).bind(stated, self._grace_ms)
         if path in self._model.bindings and not (binding.readings or binding.calls or faults.found[before:]):
             faults.add(path, _binds_nothing(kind))
         return binding
 
     def _check_type(self, kind: NodeType, faults: Faults) -> None:
-        """Its mistakes must show even while it has no node."""
+        """Its mistakes must show even while no node has an entity."""
         stated, path = self._of_types[kind.name], ("types", kind.name, _KEY)
-        nodes = [binding for (_, name), binding in self._of_nodes.items() if name == kind.name]
-        if any(binding.readings or binding.calls for binding in nodes):
+        if kind.name in self._types_with_entities:
             return
-        binding = _Binder(_ANY_NODE, kind, faults).bind(stated, self._grace_ms)
+        binding = _Binder(_ANY_NODE, kind, faults).bind(stated, self._grace_ms, needs_entity=True)
         if not (binding.readings or binding.calls or any(at[1:2] == (kind.name,) for at, _ in faults.found)):
             faults.add(path, _binds_nothing(kind))
 
@@ -135,17 +137,23 @@ def _read(raw: object, path: KeyPath, kind: NodeType, faults: Faults) -> _Stated
             continue
         if key in kind.attributes:
             stated.attributes[key] = spec, (*path, key)
-        elif key in kind.actions:
-            faults.add((*path, key), f"`{key}` is an action; write `actions = {{ {key} = ... }}`")
-        else:
-            hint = suggest(key, [*kind.attributes, *_OWN_KEYS])
-            faults.add((*path, key), f"{a(kind.name)} has no attribute `{key}`{hint}")
-    for key, spec in faults.table(raw.get("actions", {}), (*path, "actions")).items():
-        if key in kind.actions:
-            stated.actions[key] = spec, (*path, "actions", key)
-        else:
-            hint = suggest(key, kind.actions) or f"; declare it under [types.{kind.name}.actions]"
-            faults.add((*path, "actions", key), f"{a(kind.name)} has no action `{key}`{hint}")
+        if key in kind.actions and (key not in kind.attributes or spec is False):
+            stated.actions[key] = spec, (*path, key)
+        if key not in kind.attributes and key not in kind.actions:
+            hint = suggest(key, [*kind.attributes, *kind.actions, *_OWN_KEYS])
+            faults.add((*path, key), f"{a(kind.name)} has no attribute or action `{key}`{hint}")
+    for section, declared, specs in (
+        ("attributes", kind.attributes, stated.attributes),
+        ("actions", kind.actions, stated.actions),
+    ):
+        for key, spec in faults.table(raw.get(section, {}), (*path, section)).items():
+            if key not in declared:
+                hint = suggest(key, declared) or f"; declare it under [types.{kind.name}.{section}]"
+                faults.add((*path, section, key), f"{a(kind.name)} has no {section[:-1]} `{key}`{hint}")
+            elif key in specs:
+                faults.add((*path, section, key), f"`{key}` is bound twice; keep one")
+            else:
+                specs[key] = spec, (*path, section, key)
     return stated
 
 
@@ -156,7 +164,7 @@ class _Binder:
         self._node, self._kind, self._faults = node, kind, faults
         self._entity = ""
 
-    def bind(self, stated: _Stated, grace_ms: int) -> Binding:
+    def bind(self, stated: _Stated, grace_ms: int, *, needs_entity: bool = False) -> Binding:
         faults, before = self._faults, len(self._faults.found)
         binding = Binding(grace_ms if stated.grace_ms is None else stated.grace_ms)
         if stated.entity is not None:
@@ -172,7 +180,7 @@ class _Binder:
                     if spec is not False:
                         bound[name] = read(name, spec, path)
                 except _NeedsEntity as error:
-                    if path[0] == "nodes" and stated.entity is None:
+                    if (needs_entity or path[0] == "nodes") and stated.entity is None:
                         faults.add(path, str(error))
                 except InputError as error:
                     faults.add(path, str(error))

@@ -98,6 +98,7 @@ class HomeAssistantLink(Link):
             try:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(connection.read(hub.room, mirror.refuse))
+                    tasks.create_task(mirror.retry_for_returned())
                     await self._synchronise(hub, mirror, connection)
                     while True:
                         await asyncio.sleep(limits.NODE_CHECK_S)
@@ -127,6 +128,8 @@ class HomeAssistantLink(Link):
                 await has_snapshot.wait()
         except TimeoutError:
             raise Lost("it did not answer in time") from None
+        # Once stored, the commands that follow from the snapshot replace those that were held up.
+        await hub.durable()
         self.connected, self.detail = True, f"connected to {self._settings.url}"
         self._commands = None if hub.dry_run else connection
         hub.notice(f"connected to Home Assistant at {self._settings.url}", logging.INFO)

@@ -31,7 +31,7 @@ def _missing_entities(bound: Mapping[str, Binding], entities: Mapping[str, Entit
     for entity_id, node in islice(missing.items(), MISSING_NAMED):
         message = f"Home Assistant has no entity `{entity_id}`, to which `{node}` is bound"
         if entity_id.startswith("notify."):
-            message += f' (if it is a service, bind it as in `actions = {{ send = "{entity_id}" }}`)'
+            message += f' (if it is a service, bind it as in `{{ send = "{entity_id}" }}`)'
         likely = _likely(entity_id, entities)
         yield f"{message}; did you mean `{likely}`?" if likely else message
     if rest := list(missing)[MISSING_NAMED:]:

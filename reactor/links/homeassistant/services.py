@@ -3,9 +3,9 @@
 import re
 
 from reactor.base.errors import InputError
-from reactor.daemon.policy import policy_of
 from reactor.links.homeassistant.calls import Call
 from reactor.links.homeassistant.domains import DOMAINS, domain_of
+from reactor.runtime.policy import policy_of
 from reactor.site.schema import Action
 
 _NOT_REPEATABLE = re.compile(

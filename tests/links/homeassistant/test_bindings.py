@@ -125,6 +125,8 @@ def test_a_state_that_does_not_fit_is_refused(kind, source, state, message):
             ["locked"],
             ["lock"],
         ),
+        ('{ on = "script.a", attributes.lit = "light.a" }', LIGHT, ["lit"], ["on"]),
+        ('{ open = "binary_sensor.a" }', 'attributes.open = "bool"\nactions.open = {}', ["open"], []),
         ('"vacuum.a"', 'attributes.state = "text"', ["state"], []),
         ("", f'{LIGHT}\nhomeassistant = "switch.{{name}}"', ["lit"], ["on"]),
         ("false", f'{LIGHT}\nhomeassistant = "switch.{{name}}"', [], []),
@@ -190,7 +192,7 @@ def test_data_adds_to_a_usual_action():
         ('"sensor.a"', "could be `lit` or `level`; say which"),
         ('{ levl = "sensor.a" }', "did you mean `level`?"),
         ('{ entiy = "light.a" }', "did you mean `entity`?"),
-        ('{ on = "light.turn_on" }', "`on` is an action"),
+        ('{ lit = "light.a", attributes.lit = "light.b" }', "`lit` is bound twice"),
         ("{ level = 5 }", "write an entity"),
         ('{ level = "sensor.a." }', "attribute is missing"),
         ('{ level.attribute = "x" }', "say which `entity`"),
@@ -236,7 +238,12 @@ def test_a_door_contact_is_never_guessed_to_be_the_lock():
 
 @pytest.mark.parametrize(
     ("binding", "message"),
-    [('level.attribute = "x"', "this binds nothing"), ('entity = "light"', "is not the id")],
+    [
+        ('grace = "5s"', "this binds nothing"),
+        ('level.attribute = "x"', "say which `entity`"),
+        ('lit = "switch.a"\nhomeassistant.on = "switch.a"', "needs an `entity`"),
+        ('entity = "light"', "is not the id"),
+    ],
 )
 def test_a_mistake_in_a_types_binding(binding, message):
     (mistake,) = mistakes("", f"{LIGHT}\nhomeassistant.{binding}").mistakes

@@ -45,6 +45,25 @@ async def test_a_command_waits_for_its_entity_and_goes_when_it_is_back(home, ser
         assert server.calls == [ON]
 
 
+async def test_a_held_up_command_is_not_sent_if_the_snapshot_outdates_it(home, server, monkeypatch):
+    monkeypatch.setattr("reactor.daemon.limits.FIRST_RETRY_S", 3600)
+    async with home.running("dead = room{!known(temp)}:lamp.on() else off()", settings='grace = "0s"'):
+        async with home.outage():
+            await until(lambda: home.told("is not connected", "command"))
+        await home.settled()
+        assert server.calls == [OFF]
+
+
+async def test_a_held_up_command_is_not_sent_if_its_entitys_return_outdates_it(home, server, monkeypatch):
+    monkeypatch.setattr("reactor.daemon.limits.FIRST_RETRY_S", 3600)
+    async with home.running("dead = light{!known(lit)}.on() else off()", settings='grace = "0s"'):
+        server.set("light.hall", "unavailable")
+        await until(lambda: home.told("is unavailable", "command"))
+        server.set("light.hall", "off")
+        await home.settled()
+        assert server.calls == [OFF]
+
+
 async def test_a_command_waits_for_the_connection(home, server, monkeypatch):
     monkeypatch.setattr("reactor.daemon.limits.FIRST_RETRY_S", 3600)
     async with home.running("dead = room{!known(temp)}:lamp.off()", settings='grace = "0s"'):
