@@ -10,7 +10,7 @@ import asyncio
 import contextlib
 import secrets
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from time import monotonic
@@ -67,6 +67,8 @@ class Session:
         self._all_acknowledged.set()
         self._backlog = self._old_messages = 0
         self._filters: list[str] = []
+        self._up_to_date: set[str] | None = set()
+        """While catching up, the topics whose latest message has come."""
         self._early: dict[str, bytes] | None = {}
         """Retained values that came before it was known which devices are there."""
         self._is_rebound = self._has_left_note = False
@@ -123,6 +125,8 @@ class Session:
                 return
             if (route := devices.find(topic)) is None:
                 return
+        if self._up_to_date is not None and age is not Age.BACKLOG:
+            self._up_to_date.add(topic)
         if self._early is not None and route.presence is None:
             self._early.pop(topic, None)
             if age is Age.RETAINED:
@@ -188,7 +192,18 @@ class Session:
         self._is_live = True
         former = self._memory.note.filters if self._memory.note and connection.had_session else []
         await self._subscribe(connection, former, again=True)
-        self._backlog = 0
+        if self._old_messages - self._backlog >= limits.FULL_BACKLOG:
+            # One wildcard can match more retained messages than the broker will queue for us.
+            await self._fetch_retained(self._filters, lambda topic: topic not in (self._up_to_date or ()))
+        self._backlog, self._up_to_date = 0, None
+
+    async def _fetch_retained(self, filters: Sequence[str], is_wanted: Callable[[str], bool]) -> None:
+        with contextlib.suppress(Lost):
+            found = await self._look_aside(filters)
+            for topic in sorted(
+                filter(is_wanted, found), key=lambda each: not self._devices.is_presence(each)
+            ):
+                self._take(topic, found[topic], Age.RETAINED)
 
     async def _pass_backlog(self, connection: Connection) -> None:
         # A full queue drops the marker, and so does a broker that does not let us publish it.
@@ -304,12 +319,7 @@ class Session:
                 follow_at_s = monotonic() + 1 + len(self._hub.site.nodes) / 10_000
             if devices.added_topics:
                 topics, devices.added_topics = devices.added_topics, set()
-                with contextlib.suppress(Lost):
-                    found = await self._look_aside(sorted(topics))
-                    for topic in sorted(
-                        found.keys() & topics, key=lambda each: not devices.is_presence(each)
-                    ):
-                        self._take(topic, found[topic], Age.RETAINED)
+                await self._fetch_retained(sorted(topics), topics.__contains__)
             if self._retained.unchecked and monotonic() >= self._check_at_s:
                 await self.check_retained(connection)
             await asyncio.sleep(_TICK_S)

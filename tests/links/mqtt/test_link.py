@@ -186,6 +186,18 @@ async def test_a_large_rule_delays_no_other_and_adds_one_entity(site):
         assert len(await site.retained("homeassistant/#")) == 3
 
 
+@only_mosquitto
+async def test_more_retained_messages_than_the_broker_queues_all_arrive(site):
+    meters = [f"m{n}" for n in range(1500)]
+    site.describe(
+        '[types.plug.mqtt]\npower = "m/{name}"\n[nodes.plug]\n' + "".join(f"{n} = {{}}\n" for n in meters)
+    )
+    for meter in meters:
+        site.world.publish(f"m/{meter}", "2", retain=True)
+    async with site.live("total = plug.sum(power)"):
+        assert await site.rows("total") == {None: 3000}
+
+
 class Plug(Node):
     @action
     async def show(self, text: str) -> None:
