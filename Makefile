@@ -2,6 +2,7 @@
 PYTHON ?= python3
 DEV := .venv/bin
 DEMO := .venv-demo/bin
+BENCH ?= four_rules replay_speed mqtt soak
 CONFORMANCE := ../shared/conformance/core
 
 .PHONY: run demo test test-all lint bench pins clean
@@ -26,8 +27,9 @@ lint: .venv/ready
 	$(DEV)/mypy
 	$(DEV)/lint-imports
 
+# One missed target does not keep the others from being measured.
 bench: .venv/ready
-	$(DEV)/python -m tests.bench.four_rules
+	@missed=0; for name in $(BENCH); do echo "== $$name"; $(DEV)/python -m tests.bench.$$name || missed=1; done; exit $$missed
 
 .venv/ready: EXTRAS := [dev]
 .venv/ready .venv-demo/ready: pyproject.toml constraints.txt
@@ -44,4 +46,4 @@ pins:
 	rm -r .venv-pins
 
 clean:
-	rm -rf .venv .venv-demo dist
+	rm -rf .venv .venv-demo .venv-homeassistant dist
