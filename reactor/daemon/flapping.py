@@ -1,7 +1,8 @@
 """Notices a device that rules keep switching back and forth, as when a lamp lights its own sensor.
 
-A command is a *reversal* if it undoes the one before it by going back to the one before that, or if it repeats
-a command that is not safe to repeat, like `toggle`. Too many in a minute pause, for that node, each rule that
+A command is a *reversal* if it goes back to one of the few before the last, if it swings a level sharply the
+other way, or if it repeats a command that is not safe to repeat, like `toggle`.
+Too many in a minute pause, for that node, each rule that
 made one. A paused rule may still make the device safe, with the likes of `off` or with its `else`, unless
 that `else` would undo such a command, as in `lock() else unlock()`.
 """
@@ -19,6 +20,9 @@ from reactor.engine.outputs import Output
 from reactor.runtime.policy import Policy
 from reactor.site.values import format_duration
 
+_CYCLE_CALLS = 4
+_SHARP = 0.25
+
 
 @dataclass
 class Pause:
@@ -31,9 +35,21 @@ class Pause:
 
 @dataclass
 class _History:
-    calls: deque[object] = field(default_factory=lambda: deque(maxlen=2))
+    calls: deque[object] = field(default_factory=lambda: deque(maxlen=_CYCLE_CALLS))
+    levels: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """By action, its last two numbers."""
     reversals: deque[tuple[int, str]] = field(default_factory=deque)
     left_safe: bool = False
+
+    def swings_back(self, call: Output) -> bool:
+        """A real sensor is noisy, so a level in a loop seldom returns to the very same number."""
+        if len(call.args) != 1 or not isinstance(level := call.args[0], float):
+            return False
+        before, last = self.levels.get(call.action, (level, level))
+        self.levels[call.action] = (last, level)
+        return (level - last) * (last - before) < 0 and abs(level - last) >= _SHARP * max(
+            abs(level), abs(last)
+        )
 
 
 class Flapping:
@@ -53,7 +69,8 @@ class Flapping:
         calls, reversals = history.calls, history.reversals
         repeats = bool(calls) and calls[-1] == content
         if node not in self.pauses:
-            if (not policy.repeat and not call.args) if repeats else len(calls) == 2 and calls[0] == content:
+            goes_back = (not policy.repeat and not call.args) if repeats else content in calls
+            if history.swings_back(call) or goes_back:
                 reversals.append((call.time_ms, call.rule))
             while reversals and reversals[0][0] <= call.time_ms - FLAP_WINDOW_MS:
                 reversals.popleft()

@@ -53,6 +53,12 @@ class Pending:
     calls_run: int | None = None
     """The node's count of actions run, after the last attempt. If it moves on, Python has called a newer one."""
 
+    def undoes(self, earlier: Pending) -> bool:
+        """Whether this is the plain `else` of the earlier one's rule, as `off()` is in `dim(80) else off()`."""
+        mine, its = self.command, earlier.command
+        is_its_else = mine.is_else and not its.is_else and mine.rule == its.rule and not mine.args
+        return is_its_else and self.policy.repeat and earlier.policy.repeat and not self.policy.is_message
+
 
 @dataclass
 class _Lane:
@@ -206,10 +212,17 @@ class Outbox:
             return self._end(
                 command, "expired", f"was not sent within {waited}{last_failure and ': '}{last_failure}"
             )
-        harmless = command.is_else or pending.policy.makes_safe or pending.policy.is_message
-        if pending.held_up and not harmless and command.rule not in self._core.rule_names:
-            return self._end(command, "dropped", "was not sent, because its rule was deleted while it waited")
-        if self._is_overtaken(pending) or (pending.held_up and group and lane.groups[group] > 1):
+        if self._is_overtaken(pending):
+            return self._end(command, "replaced", "")
+        if not pending.held_up or (pending.policy.is_message and not group):
+            return False
+        # Nothing would ever undo it.
+        orphaned = command.rule not in self._core.rule_names or pending.actor.last_values is not None
+        if orphaned and not command.is_else and not pending.policy.makes_safe:
+            return self._end(
+                command, "dropped", "was not sent, because its rule or node went while it waited"
+            )
+        if (group and lane.groups[group] > 1) or any(later.undoes(pending) for later in lane.waiting):
             return self._end(command, "replaced", "")
         return False
 

@@ -9,7 +9,7 @@ from reactor import Node, action
 from reactor.daemon.link import NotSent, Undeliverable
 from reactor.daemon.recovery import recover
 from reactor.runtime.policy import policy_of
-from reactor.site.changes import Write
+from reactor.site.changes import Remove, Write
 from reactor.site.schema import Delivery
 from reactor.store.database import NoStore, Store
 from tests.daemon.rig import until
@@ -221,6 +221,39 @@ async def test_a_waiting_on_gives_way_to_the_off_of_the_resuming_step(rig):
     assert rig.wire.sent == ["radiator.off()"]
 
 
+async def test_an_else_replaces_the_held_up_call_of_its_rule(rig):
+    async with rig.running("r = hall{motion}/light.dim(80) else off()"):
+        rig.wire.connected = False
+        await rig.write("hall", motion=True)
+        await rig.write("hall", motion=False)
+        rig.wire.reconnect()
+        await rig.idle()
+    assert rig.wire.sent == ["lamp.off()"]
+
+
+async def test_a_waiting_on_does_not_outlive_its_node(rig):
+    async with rig.running(HEAT) as daemon:
+        rig.wire.connected = False
+        await rig.write("hall", temp=10)
+        await until(lambda: rig.notices("command"))
+        await daemon.submit([[Remove("radiator")]], "test")
+        rig.wire.reconnect()
+        await rig.idle()
+    assert rig.wire.sent == []
+
+
+@pytest.mark.parametrize(
+    "level",
+    [lambda turn: 10 + 80 * (turn % 2) + turn / 100, lambda turn: 50 + turn % 3],
+    ids=["noisy", "three"],
+)
+async def test_loops_that_do_not_simply_alternate_are_flapping_too(rig, level):
+    async with rig.running("follow = lamp.dim(hall.lux)") as daemon:
+        for turn in range(40):
+            await rig.write("hall", lux=level(turn))
+        assert daemon.paused == {"lamp": ["follow"]}
+
+
 async def test_a_waiting_on_does_not_outlive_the_rule_that_would_end_it(rig):
     async with rig.running(f"{HEAT}\ndark = study{{!motion}}/light.off()") as daemon:
         rig.wire.connected = False
@@ -340,7 +373,7 @@ async def test_busy_but_ordinary_use_is_not_flapping(rig, clocks):
             await rig.write("hall", temp=10 + 10 * (turn % 2))
             await clocks.elapse(3 / 60)
         for lux in range(100):
-            await rig.write("hall", lux=lux)
+            await rig.write("hall", lux=50 + lux / 7 + 3 * (lux % 2))
         await rig.idle()
         assert (len(rig.wire.sent), daemon.paused) == (200, {})
 
