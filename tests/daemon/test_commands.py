@@ -311,7 +311,8 @@ async def test_a_broken_method_does_not_hold_up_the_off_behind_it(rig):
         async def off(self):
             ran.append("off")
 
-    async with rig.running("r = hall{motion}/light.dim(5) else off()", actuators=[Light], **PYTHON_ONLY):
+    rules = "a = hall{motion}/light.dim(5)\nb = hall{!motion}/light.off()"
+    async with rig.running(rules, actuators=[Light], **PYTHON_ONLY):
         await rig.write("hall", motion=True)
         await rig.write("hall", motion=False)
         await rig.idle()
