@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from reactor.daemon.committer import Committer, Stopped
 from reactor.daemon.flapping import Flapping
 from reactor.daemon.formats import Checkpoint, Clock, Group, StoredChange, Values, stored_changes
 from reactor.daemon.fresh import Fresh
+from reactor.daemon.heard import Heard
 from reactor.daemon.link import Link
 from reactor.daemon.notices import Notices
 from reactor.daemon.outbox import Outbox, Pending
@@ -91,6 +93,10 @@ class DurableCore(Core):
         self._late_watches: list[Callable[[], None]] = []
         self._wants_snapshot = False
         self._journal_bytes, self._snapshot_bytes = 0, len(state.engine)
+        self.unreleased = Counter[str]()
+        """By node, the commands that are on their way to the disk."""
+        self.heard = Heard(self, state.heard)
+        self.heard.check_bindings()
 
     def clock(self) -> Clock:
         return Clock(self.now_ms(), wall_clock_ms())
@@ -115,15 +121,21 @@ class DurableCore(Core):
     def apply(self, changes: Sequence[Change]) -> None:
         (self.apply_checked if self.fresh is None else self.collect)(check_input(self.engine.site, changes))
 
+    def take_checked(self, writes: list[Change]) -> None:
+        if writes:
+            (self.apply_checked if self.fresh is None else self.collect)(writes)
+
     def apply_checked(self, changes: list[Change]) -> None:
         if self.closed:
             raise Stopped("the daemon is stopping")
         super().apply(changes)
         self._steps.append((self.engine.now_ms, stored_changes(changes)))
+        self.heard.follow(changes)
 
     def collect(self, writes: list[Change]) -> None:
         assert self.fresh is not None
         self.fresh.add(self.engine.site, writes)
+        self.heard.follow(writes)
         self.committer.touch()
 
     async def durable(self) -> None:
@@ -217,6 +229,7 @@ class DurableCore(Core):
             raise
         for node in list(self.flapping.pauses):
             self.flapping.lift(node)
+        self.heard.check_bindings()
         self._rules_changed()
 
     def _retire(self, actor: Actor, last_values: dict[str, Value]) -> None:
@@ -281,7 +294,15 @@ class DurableCore(Core):
 
     def _hold(self, commands: list[Pending]) -> None:
         for pending in commands:
-            self.committer.after_commit(partial(self.outbox.release, pending))
+            self.unreleased[pending.command.node] += 1
+            self.committer.after_commit(partial(self._release, pending))
+
+    def _release(self, pending: Pending) -> None:
+        node = pending.command.node
+        self.unreleased[node] -= 1
+        if not self.unreleased[node]:
+            del self.unreleased[node]
+        self.outbox.release(pending)
 
     @property
     def waiting_commands(self) -> int:
@@ -303,6 +324,7 @@ class DurableCore(Core):
         steps, self._steps, self._outputs, self._reports = self._steps, [], [], {}
         commands, self.outbox.changed = self.outbox.changed, {}
         kept, self._kept = {node: self.memory.kept.get(node) for node in self._kept}, set()
+        heard = self.heard.take_unsaved()
         self.notices.counters["commits", ""] += 1
         journal_is_long = self._journal_bytes > max(limits.JOURNAL_BYTES, self._snapshot_bytes)
         if self.fresh is None and (self._wants_snapshot or journal_is_long):
@@ -311,7 +333,7 @@ class DurableCore(Core):
             return partial(self._store.replace, data)
         fresh: Values = {} if self.fresh is None else self.fresh.take_unsaved()
         settled_ms = self.engine.now_ms if self.fresh is None else None
-        data = msgspec.msgpack.encode(Group(clock, settled_ms, steps, fresh, commands, kept))
+        data = msgspec.msgpack.encode(Group(clock, settled_ms, steps, fresh, commands, kept, heard))
         self._journal_bytes += len(data) + 32
         return partial(self._store.append, data)
 
@@ -327,4 +349,5 @@ class DurableCore(Core):
             list(outbox.commands.values()),
             outbox.next_id,
             self.memory.kept,
+            self.heard.nodes,
         )

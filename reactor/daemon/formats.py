@@ -65,8 +65,22 @@ class Command(Struct):
         )
 
 
+class Said(Struct, array_like=True):
+    """What the links have said of one attribute. A *channel* is one way by which it comes, such as a topic.
+
+    `held` is a backlog that is not yet through: by channel, the last value and whether it is certainly unheard.
+    `displaced` is what stood before the attribute turned unknown for want of its source.
+    """
+
+    origin: str
+    grace_ms: int
+    last: dict[str, Any]
+    held: dict[str, tuple[Any, bool]]
+    displaced: Any = None
+
+
 class Group(Struct, omit_defaults=True):
-    """One commit. `commands` and `kept` give the new state of what changed, `None` for what is gone.
+    """One commit. `commands`, `kept` and `heard` give the new state of what changed, `None` for what is gone.
 
     `settled_ms` is the time up to which deadlines have run. It is `None` while `fresh` values are being
     collected, since the deadlines missed in downtime must not run before the resuming step.
@@ -78,6 +92,7 @@ class Group(Struct, omit_defaults=True):
     fresh: Values = {}
     commands: dict[int, Command | None] = {}
     kept: dict[str, Kept | None] = {}
+    heard: dict[str, dict[str, Said | None]] = {}
 
 
 class Checkpoint(Struct):
@@ -92,6 +107,7 @@ class Checkpoint(Struct):
     commands: list[Command]
     next_command_id: int
     kept: dict[str, Kept]
+    heard: dict[str, dict[str, Said]] = {}
 
     def encode(self) -> bytes:
         return msgpack.encode(self)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from reactor.base.errors import InputError
 from reactor.daemon.durable import DurableCore
+from reactor.daemon.link import NotSent
 from reactor.daemon.results import Row, RuleInfo, rule_info, rule_rows
 from reactor.engine.outputs import Output
 from reactor.site.changes import Change, Write
@@ -20,6 +21,8 @@ class Hub:
     def __init__(self, core: DurableCore, link_name: str) -> None:
         self._core, self._name = core, link_name
         self._graces: dict[tuple[str, str], object] = {}
+        self._is_holding = False
+        self._returning: dict[str | None, object] = {}
         self.is_synced = asyncio.Event()
 
     @property
@@ -45,51 +48,75 @@ class Hub:
     # Readings
 
     def report(
-        self, source: str, readings: Mapping[str, Mapping[str, object]], *, replayed: bool = False
+        self,
+        source: str,
+        readings: Mapping[str, Mapping[str, object]],
+        *,
+        replayed: bool = False,
+        unheard: bool = False,
+        channel: str | None = None,
     ) -> None:
         """One step: values by node and attribute. A value that is refused is counted, and the rest go in.
 
-        `replayed` marks old news, such as a retained message or a snapshot: its presses are ignored, and its
-        values are written only where they differ. `source` is the topic or entity, for messages.
+        `source` is the topic or entity, for messages. `replayed` marks old news, such as a retained message or a
+        snapshot: its presses are ignored, and a value is written only if it differs both from the attribute and
+        from the last one of its `channel`, which is by default the source. With `unheard`, it is certainly no
+        repeat of that last one, and need differ only from the attribute.
         """
         core, writes = self._core, list[Change]()
         if core.closed:
             return  # `durable` raises, so it is not acknowledged.
+        if self._is_holding and not replayed:
+            self._write(core.heard.release())
+        channel = source if channel is None else channel
         for node, values in readings.items():
-            if checked := self._checked(source, node, values, replayed):
-                writes.append(Write(node, checked))
-        if writes:
-            core.notices.counters["readings", self._name] += len(writes)
-            (core.apply_checked if core.fresh is None else core.collect)(writes)
+            news: dict[str, Value] = {}
+            for key, value, is_event in self._checked(source, node, values):
+                if not replayed:
+                    news[key] = value
+                    if not is_event:
+                        core.heard.note_live(node, key, channel, value)
+                    if self._graces:
+                        self._graces.pop((node, key), None)
+                elif is_event:
+                    continue
+                elif self._is_holding:
+                    core.heard.hold(node, key, channel, value, unheard=unheard)
+                else:
+                    news |= core.heard.news(node, key, channel, value, unheard=unheard)
+            if news:
+                writes.append(Write(node, news))
+        self._write(writes)
 
-    def _checked(
-        self, source: str, node: str, values: Mapping[str, object], replayed: bool
-    ) -> dict[str, Value]:
+    def _checked(self, source: str, node: str, values: Mapping[str, object]) -> list[tuple[str, Value, bool]]:
         table = self.site.nodes.get(node)
         if table is None:
             self.refuse(source, str(self.site.no_such_node(node)))
-            return {}
-        checked = {}
+            return []
+        checked, kind = [], table.kind
         for key, raw in values.items():
             try:
                 if key not in table.values:
                     raise InputError(f"`{node}` has no attribute `{key}`")
-                value = stored_value(table.kind, node, key, raw)
+                checked.append(
+                    (key, stored_value(kind, node, key, raw), kind.attributes[key].kind == "event")
+                )
             except InputError as error:
                 self.refuse(source, str(error))
-                continue
-            if not replayed:
-                checked[key] = value
-                if self._graces:
-                    self._graces.pop((node, key), None)
-            elif table.kind.attributes[key].kind != "event" and value != self._current(node, key):
-                checked[key] = value
         return checked
 
-    def _current(self, node: str, key: str) -> object:
-        table, row = self.site.find(node)
-        fresh = {} if self._core.fresh is None else self._core.fresh.values.get(node, {})
-        return fresh.get(key, table.values[key][row])
+    def _write(self, writes: list[Change]) -> None:
+        if writes:
+            self._core.notices.counters["readings", self._name] += len(writes)
+            self._core.take_checked(writes)
+
+    def hold_backlog(self) -> None:
+        """From now until `synced`, old news is stored, and so may be acknowledged, but is not yet written.
+
+        It then makes one step, or sooner if a live reading must follow it. What a crash or a lost connection
+        leaves unfinished joins the next backlog. Only one link may use this.
+        """
+        self._is_holding = True
 
     async def durable(self) -> None:
         """Returns once all that was reported is on disk, and may be acknowledged. Raises `Stopped`."""
@@ -113,11 +140,30 @@ class Hub:
 
     def synced(self) -> None:
         """Says that the link is connected and has passed on its backlog, so that the daemon may resume."""
+        if self._is_holding and not self._core.closed:
+            self._is_holding = False
+            self._write(self._core.heard.release())
         self.is_synced.set()
 
     def retry_commands(self, node: str | None = None) -> None:
-        """Says that the link, or one node's device, can take commands again."""
-        self._core.outbox.retry_now(node)
+        """Says that the link, or one node's device, can take commands again.
+
+        They are woken once what it came back with is on disk, since the commands that follow from that may
+        replace them. That must be reported before the next `await`.
+        """
+        token = self._returning[node] = object()
+
+        def wake() -> None:
+            if self._returning.get(node) is token:
+                del self._returning[node]
+            self._core.outbox.retry_now(node)
+
+        self._core.committer.after_commit(wake)
+
+    def check_turn(self, node: str) -> None:
+        """Raises `NotSent` for a retry that comes of itself before `retry_commands` has woken it."""
+        if node in self._core.unreleased and (node in self._returning or None in self._returning):
+            raise NotSent("its device has just come back, and a newer command may replace it")
 
     # Availability
 
@@ -149,13 +195,11 @@ class Hub:
         self._core.listeners.pop(self, None)
 
     def _give_up(self, keys: list[tuple[str, str]]) -> None:
-        lost: dict[str, dict[str, object]] = {}
-        for node, key in keys:
-            if self._graces.get((node, key)) is keys:
-                del self._graces[node, key]
-                if node in self.site.nodes and key in self.site.nodes[node].values:
-                    lost.setdefault(node, {})[key] = None
-        self.report("availability", lost, replayed=True)
+        lost = [each for each in keys if self._graces.get(each) is keys]
+        for each in lost:
+            self._graces.pop(each, None)
+        if not self._core.closed:
+            self._write(self._core.heard.lose(lost))
 
     # Results
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from reactor.base.errors import ReactorError
 from reactor.engine.outputs import Output
@@ -20,6 +20,13 @@ class NotSent(ReactorError):
 
 class Undeliverable(ReactorError):
     """The command did not take effect and never could, as when an argument cannot go in its topic."""
+
+
+class Origin(NamedTuple):
+    """Where an attribute's readings come from. `name` differs if, and only if, that is another place."""
+
+    name: str
+    grace_ms: int
 
 
 class Link(ABC):
@@ -54,8 +61,11 @@ class Link(ABC):
         """Whether this link carries out that action."""
 
     @abstractmethod
+    def origin(self, node: str, type_name: str, attribute: str) -> Origin | None:
+        """`None` unless this link brings readings of that attribute."""
+
     def provides(self, node: str, type_name: str, attribute: str) -> bool:
-        """Whether this link brings readings of that attribute."""
+        return self.origin(node, type_name, attribute) is not None
 
     @abstractmethod
     async def send(self, call: Output, type_name: str) -> None:
@@ -63,6 +73,7 @@ class Link(ABC):
 
         It raises `NotSent` or `Undeliverable` where those are certain, and anything else if the command may
         have arrived. Once it has raised or been cancelled, the command must never be sent after all.
+        It asks `Hub.check_turn` just before sending.
         """
 
     async def publish(self, topic: str, payload: object) -> None:

@@ -63,6 +63,10 @@ def _replay(state: Checkpoint, model: Model, journal: list[bytes]) -> None:
         for node, kept in group.kept.items():
             state.kept.pop(node, None)
             state.kept |= {} if kept is None else {node: kept}
+        for node, changed in group.heard.items():
+            merged = state.heard.pop(node, {}) | changed
+            if rest := {key: said for key, said in merged.items() if said is not None}:
+                state.heard[node] = rest
     state.commands = [commands[number] for number in sorted(commands)]
     if engine is not None:
         state.engine = engine.snapshot()

@@ -41,8 +41,8 @@ class Wire(Link):
     def binds(self, node, type_name, action):
         return True
 
-    def provides(self, node, type_name, attribute):
-        return False
+    def origin(self, node, type_name, attribute):
+        return None
 
     async def send(self, call, type_name):
         text = str(call).partition(" ")[2]

@@ -1,5 +1,7 @@
 """What links can count on."""
 
+from reactor.daemon.link import Origin
+from reactor.site.changes import Add, Remove
 from tests.daemon.rig import until
 
 
@@ -39,6 +41,58 @@ async def test_a_blip_dents_no_sum_and_an_outage_is_one_step(rig, clocks):
         await clocks.elapse(0.2)
         await until(lambda: len(totals) == 2)
     assert totals == [3, None]
+
+
+async def test_a_source_that_is_back_with_nothing_new_restores_what_stood(rig, clocks):
+    old = {"hall": {"motion": True, "temp": 20}}
+    async with rig.running("", crash=True) as daemon:
+        rig.wire.hub.report("t", old)
+        await rig.write("hall", motion=False)
+        rig.wire.hub.unavailable({"hall": ["motion", "temp"]}, 1000)
+        await clocks.elapse(1)
+        await until(lambda: daemon.site.attributes("hall")["temp"] is None)
+    async with rig.running("") as daemon:
+        rig.wire.hub.report("t", old, replayed=True)
+        assert [daemon.site.attributes("hall")[key] for key in ("motion", "temp")] == [False, 20]
+        rig.wire.hub.report("t", old, replayed=True, unheard=True)
+        assert daemon.site.attributes("hall")["motion"] is True
+
+
+async def test_a_backlog_that_is_sent_again_repeats_nothing_and_a_live_reading_follows_it(rig):
+    async with rig.running("") as daemon:
+        hub = rig.wire.hub
+        hub.report("t", {"hall": {"motion": True}})
+        await rig.write("hall", motion=False)
+        hub.hold_backlog()
+        for motion in (False, True):
+            hub.report("t", {"hall": {"motion": motion, "temp": 1, "lux": 1}}, replayed=True)
+        hub.report("t", {"hall": {"temp": 2}})
+        hub.synced()
+        assert [daemon.site.attributes("hall")[key] for key in ("motion", "temp", "lux")] == [False, 2, 1]
+
+
+async def test_a_node_that_is_added_again_takes_old_news_again(rig):
+    async with rig.running("") as daemon:
+        for _ in range(2):
+            await daemon.submit([[Add("new", "room", {})]], "test")
+            rig.wire.hub.report("t", {"new": {"temp": 5}}, replayed=True)
+            assert daemon.site.attributes("new")["temp"] == 5
+            await daemon.submit([[Remove("new")]], "test")
+
+
+async def test_an_unbound_value_goes_even_across_a_restart_unless_it_is_written(rig, clocks, monkeypatch):
+    monkeypatch.setattr(rig.wire, "origin", lambda *_: Origin("device", 60_000))
+    async with rig.running("# None.", crash=True) as daemon:
+        rig.wire.hub.report("t", {"hall": {"temp": 15, "lux": 3}})
+        monkeypatch.setattr(rig.wire, "origin", lambda *_: None)
+        assert daemon.reload()
+    async with rig.running() as daemon:
+        await rig.write("hall", lux=3)
+        await clocks.elapse(0.5)
+        assert daemon.site.attributes("hall")["temp"] == 15
+        await clocks.elapse(0.6)
+        await until(lambda: daemon.site.attributes("hall")["temp"] is None)
+        assert daemon.site.attributes("hall")["lux"] == 3
 
 
 async def test_a_large_commit_does_not_drop_a_quick_watcher(rig):

@@ -9,7 +9,7 @@ from typing import Any
 
 from reactor.base.errors import ReactorError
 from reactor.daemon.hub import Hub
-from reactor.daemon.link import Link, NotSent, Undeliverable
+from reactor.daemon.link import Link, NotSent, Origin, Undeliverable
 from reactor.engine.outputs import Output
 from reactor.links.homeassistant import limits
 from reactor.links.homeassistant.bindings import Bindings
@@ -58,8 +58,11 @@ class HomeAssistantLink(Link):
     def binds(self, node: str, type_name: str, action: str) -> bool:
         return action in self._bindings.of(node, type_name).calls
 
-    def provides(self, node: str, type_name: str, attribute: str) -> bool:
-        return attribute in self._bindings.of(node, type_name).readings
+    def origin(self, node: str, type_name: str, attribute: str) -> Origin | None:
+        binding = self._bindings.of(node, type_name)
+        if (reading := binding.readings.get(attribute)) is None:
+            return None
+        return Origin(f"{reading.entity}.{reading.attribute or ''}", binding.grace_ms)
 
     # Staying connected
 
@@ -98,7 +101,6 @@ class HomeAssistantLink(Link):
             try:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(connection.read(hub.room, mirror.refuse))
-                    tasks.create_task(mirror.retry_for_returned())
                     await self._synchronise(hub, mirror, connection)
                     while True:
                         await asyncio.sleep(limits.NODE_CHECK_S)
@@ -128,8 +130,6 @@ class HomeAssistantLink(Link):
                 await has_snapshot.wait()
         except TimeoutError:
             raise Lost("it did not answer in time") from None
-        # Once stored, the commands that follow from the snapshot replace those that were held up.
-        await hub.durable()
         self.connected, self.detail = True, f"connected to {self._settings.url}"
         self._commands = None if hub.dry_run else connection
         hub.notice(f"connected to Home Assistant at {self._settings.url}", logging.INFO)
@@ -177,6 +177,7 @@ class HomeAssistantLink(Link):
         unreachable = [why for why in map(mirror.why_unreachable, bound.entities) if why]
         if unreachable and len(unreachable) == len(bound.entities):
             raise NotSent(unreachable[0])
+        self._hub.check_turn(node)
         try:
             await self._commands.ask(message)
         except ErrorAnswer as error:

@@ -4,7 +4,6 @@
 bound or not, so that a reload needs no new subscription and a misspelt id gets a suggestion.
 """
 
-import asyncio
 from collections.abc import Iterable
 from typing import Any
 
@@ -69,8 +68,6 @@ class Mirror:
         self._uses: dict[str, list[_Use]] = {}
         self._commanded: dict[str, set[str]] = {}
         self._told: set[str] = set()
-        self._returned: set[str] = set()
-        self._has_returned = asyncio.Event()
         self._index()
 
     # Which nodes are bound
@@ -80,7 +77,7 @@ class Mirror:
         self._bindings = bindings
         self._index()
         for node, key in before - {(node, key) for uses in self._uses.values() for node, key, _ in uses}:
-            self._hub.available({node: [key]})  # It is no longer this link's to make unknown.
+            self._hub.available({node: [key]})  # The daemon gives it a grace time of its own.
         self._catch_up(self._bound.keys())
 
     def follow_nodes(self) -> None:
@@ -130,16 +127,6 @@ class Mirror:
         if (entity := self._entities.get(entity_id)) is None:
             return f"Home Assistant has no entity `{entity_id}`"
         return f"`{entity_id}` is unavailable" if entity.is_away else None
-
-    async def retry_for_returned(self) -> None:
-        """Wakes the commands of nodes whose entity is back, once what its state leads to can replace them."""
-        while True:
-            await self._has_returned.wait()
-            self._has_returned.clear()
-            nodes, self._returned = self._returned, set()
-            await self._hub.durable()
-            for node in nodes:
-                self._hub.retry_commands(node)
 
     def refuse(self, reason: str) -> None:
         """Counts a message that could not be read. Raises `Lost` if that may have been the snapshot."""
@@ -213,8 +200,8 @@ class Mirror:
                 if use[2].kind != "event":
                     self._read(replayed, use, new)
             if new is not None and not new.is_away:
-                self._returned.update(self._commanded.get(entity_id, ()))
-                self._has_returned.set()
+                for node in self._commanded.get(entity_id, ()):
+                    self._hub.retry_commands(node)
             return
         for use in self._uses.get(entity_id, ()):
             node, key, reading = use
@@ -259,7 +246,7 @@ class Mirror:
         }
         if values:
             hub.available(values)
-            hub.report(source, values, replayed=replayed)
+            hub.report(source, values, replayed=replayed, channel="")  # An attribute has one entity.
 
 
 def _is_news(reading: Reading, old: Entity, new: Entity, is_reading: bool) -> bool:

@@ -1,16 +1,10 @@
 """What is known of services without asking Home Assistant: which suits an action, and what it acts on."""
 
-import re
-
 from reactor.base.errors import InputError
 from reactor.links.homeassistant.calls import Call
 from reactor.links.homeassistant.domains import DOMAINS, domain_of
-from reactor.runtime.policy import policy_of
+from reactor.links.repeats import check_repeat
 from reactor.site.schema import Action
-
-_NOT_REPEATABLE = re.compile(
-    r".*(toggle|press|increment|decrement|increase|decrease|_next|_previous|_up$|_down$)"
-)
 
 
 def message_of(parameters: tuple[str, ...]) -> dict[str, str]:
@@ -55,9 +49,4 @@ def check_call(call: Call, name: str, action: Action) -> None:
     for entity in call.entities if needs_target(call.service) else ():
         if not acts_on(call.service, entity):
             raise InputError(f"`{call.service}` acts only on `{domain}` entities, and not on `{entity}`")
-    repeats = policy_of(name, len(action.parameters), action.delivery).repeat
-    if repeats and action.delivery.repeat is None and _NOT_REPEATABLE.match(call.service):
-        raise InputError(
-            f"`{call.service}` is not safe to repeat, as `{name}` would be after a failure; "
-            f"declare the action as `{name} = {{ repeat = false }}`"
-        )
+    check_repeat(name, action, call.service, call.data)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from hashlib import blake2s
 
 from reactor.base.errors import InputError
 from reactor.links.mqtt.payloads import Convert, Pick
@@ -70,6 +71,13 @@ class Binding:
     is_preset: bool = False
     named: frozenset[str] = field(default_factory=frozenset)
     """What the model spells out, as `attributes.NAME` or `actions.NAME`; the rest is bound by its usual name."""
+    places: Mapping[str, str] = field(default_factory=dict)
+    """By attribute, what tells its value from others on the same topics, such as a path or a channel."""
+
+    def origin(self, node: str, attribute: str) -> str:
+        topics = sorted({fill_topic(feed.topic, names_of(node)) for feed in self.feeds[attribute]})
+        # Short, since it is stored with each reading.
+        return blake2s(repr((topics, self.places.get(attribute))).encode(), digest_size=8).hexdigest()
 
     def topics(self) -> list[str]:
         feeds = [feed for feeds in self.feeds.values() for feed in feeds]

@@ -21,7 +21,9 @@ from reactor.links.mqtt.templates import NAME, Pattern, disjoint, fill_topic
 class Age(Enum):
     LIVE = auto()
     BACKLOG = auto()
-    """Sent while we were away, or sent before. It is in order, but old."""
+    """Sent while we were away. It is in order, but old."""
+    RESENT = auto()
+    """Like backlog, but we may have had it before."""
     RETAINED = auto()
 
 
@@ -49,8 +51,8 @@ class Route:
     """Until then, the next message may be Zigbee2MQTT repeating its cache."""
 
 
-def _fed_by(route: Route) -> set[tuple[str, str]]:
-    return {(device.node, name) for device, name, _, _ in route.feeds}
+def _fed_by(route: Route) -> set[tuple[str, str, str | None]]:
+    return {(device.node, name, device.binding.places.get(name)) for device, name, _, _ in route.feeds}
 
 
 class Devices:
@@ -89,7 +91,7 @@ class Devices:
         }
         new = {feed[0] for topic in self.added_topics for feed in self.routes[topic].feeds}
         self.to_ask = dict.fromkeys(device for device in self._all() if device in new and device.binding.asks)
-        for device in before:  # What is no longer bound must not turn unknown.
+        for device in before:  # What is no longer bound gets a grace time of its own from the daemon.
             kept = {name for each in self._by_node.get(device.node, ()) for name in each.levels}
             self._hub.available({device.node: [name for name in device.levels if name not in kept]})
         self._tell_hub(self._all())
@@ -249,8 +251,10 @@ class Devices:
                 steps.append({device.node: {name: value}})
             else:
                 values[name] = value
+        replayed = only_changes or is_cached or not is_live
+        unheard = age is Age.BACKLOG or (is_live and not is_cached)
         for step in steps:
-            self._hub.report(topic, step, replayed=only_changes or is_cached or not is_live)
+            self._hub.report(topic, step, replayed=replayed, unheard=unheard)
         if gone:  # What a device that is still away has said must not stand for ever.
             self._tell_hub([device for device in gone if not self.is_there(device)])
 

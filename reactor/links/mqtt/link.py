@@ -13,7 +13,7 @@ from time import monotonic
 from reactor.base.errors import InputError, ReactorError, Source
 from reactor.daemon.committer import Stopped
 from reactor.daemon.hub import Hub
-from reactor.daemon.link import Link, NotSent, Undeliverable
+from reactor.daemon.link import Link, NotSent, Origin, Undeliverable
 from reactor.engine.outputs import Output
 from reactor.links.mqtt import limits
 from reactor.links.mqtt.bindings import Bindings
@@ -40,6 +40,7 @@ class MqttLink(Link):
     def __init__(self, source: Source, settings: Settings, bindings: Bindings) -> None:
         self._source, self._settings, self._bindings = source, settings, bindings
         self._credentials = Credentials()
+        self._hub: Hub | None = None
         self._memory: Memory | None = None
         self._session: Session | None = None
         self._connection: Connection | None = None
@@ -67,12 +68,16 @@ class MqttLink(Link):
     def binds(self, node: str, type_name: str, action: str) -> bool:
         return self._bindings.order(node, type_name, action) is not None
 
-    def provides(self, node: str, type_name: str, attribute: str) -> bool:
-        return any(attribute in binding.feeds for binding in self._bindings.of(node, type_name))
+    def origin(self, node: str, type_name: str, attribute: str) -> Origin | None:
+        for binding in self._bindings.of(node, type_name):
+            if attribute in binding.feeds:
+                return Origin(binding.origin(node, attribute), binding.grace_ms)
+        return None
 
     # The connection
 
     async def run(self, hub: Hub) -> None:
+        self._hub = hub
         memory = self._memory = self._memory or Memory(Devices(hub, self._bindings))
         broker, pause_s = self._settings.broker, limits.FIRST_RETRY_S
         self.detail = f"connecting to {broker}"
@@ -107,6 +112,7 @@ class MqttLink(Link):
                 broker, self._credentials, f"reactor{hub.state_id}", True, f"{broker.prefix}/status"
             )
         self._session = session = Session(hub, self._settings, login, memory)
+        hub.hold_backlog()
         await session.read_note()
         async with connect(login, session.deliver, session.pace) as connection:
             try:
@@ -133,8 +139,8 @@ class MqttLink(Link):
         hub.count("connections")
         self._trouble = None
         self._has_tried.set()
-        memory.devices.set_broker(True)
         hub.synced()
+        memory.devices.set_broker(True)
         hub.retry_commands()
 
     async def _say_goodbye(self, session: Session, connection: Connection) -> None:
@@ -156,6 +162,8 @@ class MqttLink(Link):
             raise Undeliverable(str(error)) from None
         if self._memory is not None and (says_so := self._memory.devices.absence(node, binding)):
             raise NotSent(f"`{says_so}` says that the device is offline")
+        if self._hub is not None:
+            self._hub.check_turn(node)
         await self._publish(topic, payload)
 
     async def publish(self, topic: str, payload: object) -> None:

@@ -1,7 +1,8 @@
 """All that happens on one connection: sorting old messages from live ones, acknowledging, and subscribing.
 
 A broker marks retained messages, but not those that it queued while we were away. It sends its queue in order,
-so we publish a marker to ourselves: all that comes before it is backlog.
+so we publish a marker to ourselves: all that comes before it is backlog. The hub makes one step of that and
+the retained messages.
 """
 
 from __future__ import annotations
@@ -94,7 +95,7 @@ class Session:
         topic, payload, number, is_retained, is_repeated = message
         age = Age.LIVE
         if is_retained or is_repeated or not self._is_live:
-            age = Age.RETAINED if is_retained else Age.BACKLOG
+            age = Age.RETAINED if is_retained else Age.RESENT if is_repeated else Age.BACKLOG
             self._old_messages += 1
             self._backlog += not is_retained
         if number:
@@ -125,7 +126,7 @@ class Session:
                 return
             if (route := devices.find(topic)) is None:
                 return
-        if self._up_to_date is not None and age is not Age.BACKLOG:
+        if self._up_to_date is not None and age in (Age.LIVE, Age.RETAINED):
             self._up_to_date.add(topic)
         if self._early is not None and route.presence is None:
             self._early.pop(topic, None)

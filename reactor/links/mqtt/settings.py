@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reactor.base import secrets
-from reactor.base.errors import InputError, brief
+from reactor.base.errors import brief
+from reactor.links.credentials import read_secret, read_trust, without_secrets
 from reactor.links.mqtt.limits import GRACE_MS
 from reactor.links.mqtt.templates import check_placeholders, check_topic, escape
 from reactor.site.faults import Faults
@@ -63,8 +63,8 @@ class Credentials:
 
 
 def read_settings(model: Model, faults: Faults) -> Settings:
-    table = _without_secrets(faults.table(model.bindings.get(_PATH, {}), _PATH), faults)
-    faults.table(table, _PATH, _KEYS)
+    stated = faults.table(model.bindings.get(_PATH, {}), _PATH)
+    table = faults.table(without_secrets(stated, _PATH, faults, _SECRET_HINT), _PATH, _KEYS)
     site = Path(model.source.name)
 
     def text(key: str) -> Any:
@@ -83,7 +83,8 @@ def read_settings(model: Model, faults: Faults) -> Settings:
     prefix = topic("prefix", f"reactor/{escape(site.stem)}")
     broker = Broker(text("host") or "", port, prefix, text("username"), text("password_env"), tls, **files)
     _check_together(broker, faults)
-    _check_host(model, table, faults)
+    if "host" in table or "host" not in stated:  # Or it held a secret.
+        _check_host(model, table, faults)
     return Settings(
         broker,
         faults.duration(table, _PATH, "grace", GRACE_MS),
@@ -105,27 +106,6 @@ def _check_together(broker: Broker, faults: Faults) -> None:
         faults.add((*_PATH, "password_file"), "keep either `password_file` or `password_env`")
     if (broker.password_file or broker.password_env) and not broker.username:
         faults.add(_PATH, "a password needs a `username`")
-
-
-def _without_secrets(table: dict[str, Any], faults: Faults) -> dict[str, Any]:
-    """The fault is put on the table's heading, because a message quotes the line that it points at."""
-    kept = dict(table)
-    for key, value in table.items():
-        in_address = (
-            isinstance(value, str) and key != "username" and re.search(r":([^/].*)@", value.split("//")[-1])
-        )
-        is_no_variable = key == "password_env" and isinstance(value, str) and not value.isidentifier()
-        if (
-            in_address
-            or is_no_variable
-            or key.lower() in ("password", "pass", "passwd", "pwd", "secret", "token")
-        ):
-            secrets.remember(in_address[1] if in_address else str(value))
-            faults.add(_PATH, f"`{key}` holds a password, which must not stand in the model; {_SECRET_HINT}")
-            del kept[key]
-            if key == "host":
-                kept[key] = "localhost"
-    return kept
 
 
 def _check_host(model: Model, table: dict[str, Any], faults: Faults) -> None:
@@ -158,34 +138,21 @@ def _results(written: object, faults: Faults) -> frozenset[str] | None:
 
 def read_credentials(broker: Broker, faults: Faults) -> Credentials:
     password = context = None
-    with faults.at(
-        _PATH
-    ):  # Not on its line, in case the password was written in place of the variable's name.
-        if broker.password_env:
-            try:
-                password = secrets.from_environment(broker.password_env)
-            except InputError:
-                raise InputError("the environment variable that `password_env` names is not set") from None
-    with faults.at((*_PATH, "password_file")):
-        if broker.password_file:
-            password = secrets.from_file(broker.password_file)
-    key = "ca_file"
-    try:
-        if broker.tls:
-            context = ssl.create_default_context(cafile=broker.ca_file)
-            key = "cert_file"
-            if (
-                broker.cert_file
-            ):  # Without a password, OpenSSL would ask for an encrypted key's on the terminal.
-                context.load_cert_chain(broker.cert_file, broker.key_file, password="")
-    except ssl.SSLError:
-        wanted = (
-            "a certificate"
-            if key == "ca_file"
-            else "a certificate whose unencrypted key is in it or in `key_file`"
-        )
-        faults.add((*_PATH, key), f"`{key}` must be {wanted}, in PEM form")
-    except (OSError, ValueError) as error:
-        named = broker.ca_file if key == "ca_file" else f"{broker.cert_file}, or its key"
-        faults.add((*_PATH, key), f"{named}: cannot be read: {getattr(error, 'strerror', error)}")
+    if broker.password_env or broker.password_file:
+        # Not on the line of `password_env`, in case the password was written in place of the variable's name.
+        with faults.at((*_PATH, "password_file") if broker.password_file else _PATH):
+            password = read_secret("password", broker.password_env or "", broker.password_file)
+    if broker.tls:
+        with faults.at((*_PATH, "ca_file")):
+            context = read_trust(broker.ca_file)
+    if context is not None and broker.cert_file:
+        where = (*_PATH, "cert_file")
+        try:  # Without a password, OpenSSL would ask for an encrypted key's on the terminal.
+            context.load_cert_chain(broker.cert_file, broker.key_file, password="")
+        except ssl.SSLError:
+            wanted = "a certificate whose unencrypted key is in it or in `key_file`"
+            faults.add(where, f"`cert_file` must be {wanted}, in PEM form")
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
+            faults.add(where, f"{broker.cert_file}, or its key: cannot be read: {reason}")
     return Credentials(password, context)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +17,7 @@ from reactor.links.mqtt.presets.shelly import Shelly
 from reactor.links.mqtt.presets.usual import TAKE_A_PERCENTAGE, VERBS, Preset, presence_reader
 from reactor.links.mqtt.settings import Settings
 from reactor.links.mqtt.templates import Payload, check_placeholders, check_topic
+from reactor.links.repeats import check_repeat
 from reactor.site.faults import Faults
 from reactor.site.positions import KeyPath
 from reactor.site.schema import NodeType
@@ -33,6 +38,7 @@ class TableReader:
         self._settings, self._faults = settings, faults
         self._preset: Preset | None = None
         self._feeds: dict[str, tuple[Feed, ...]] = {}
+        self._places: dict[str, str] = {}
         self._orders: dict[str, Order] = {}
         own = ("device", "only", *PRESETS[key].takes) if key in PRESETS else ("topic",)
         self._options = (*own, *_OPTIONS)
@@ -53,6 +59,7 @@ class TableReader:
                     self._feeds[name] = tuple(self._attribute(name, written, where))
                 else:
                     self._orders[name] = self._action(name, written, where)
+                    self._check_repeat(name, self._orders[name])
         preset, attributes = self._preset, self._kind.attributes
         binding = Binding(
             self._feeds,
@@ -66,6 +73,7 @@ class TableReader:
             preset.errors if preset else None,
             preset is not None,
             frozenset(named),
+            self._places,
         )
         if (
             not (self._feeds or self._orders or (named and not preset))
@@ -145,6 +153,7 @@ class TableReader:
         for name, attribute in kind.attributes.items():
             if name in only and (feeds := preset.usual(name, attribute.kind)):
                 self._feeds[name] = tuple(feeds)
+                self._places[name] = str(given.get("channel", ""))
         for name in kind.actions:
             if name in only and name in VERBS and (order := self._usual_order(name, VERBS[name])):
                 self._orders[name] = order
@@ -215,6 +224,7 @@ class TableReader:
         )
         convert = self._converter(self._kind.attributes[name].kind, table, where)
         path = self._faults.option(table, where, "path", str)
+        self._places[name] = path or ""
         if self._preset is not None and "topic" not in table:
             if path is None:
                 raise InputError("this needs a `path`: the device's own key for the value")
@@ -273,6 +283,15 @@ class TableReader:
             return round(number, 0) if rounds else number
 
         return Order(topic, Payload(body), parameters, adjust)
+
+    def _check_repeat(self, name: str, order: Order) -> None:
+        verb, payload = order.topic.rpartition("/")[2], order.payload.fill(defaultdict(float))
+        data: object = payload.strip()
+        if data == "2" and re.fullmatch(r"(?i)power\d*", verb):  # Tasmota's other way to say it.
+            data = "TOGGLE"
+        with contextlib.suppress(ValueError):
+            data = json.loads(str(data))
+        check_repeat(name, self._kind.actions[name], verb, data)
 
 
 def _number(table: dict[str, Any], key: str, default: float) -> float:

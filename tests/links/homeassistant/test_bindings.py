@@ -211,6 +211,8 @@ def test_data_adds_to_a_usual_action():
             "acts only on `light` entities",
         ),
         ('{ actions.on = { service = "switch.toggle", entity = "switch.a" } }', "repeat = false"),
+        ('{ actions.on = { service = "mqtt.publish", data.payload = "TOGGLE" } }', "repeat = false"),
+        ('{ entity = "light.a", actions.on.data.brightness_step_pct = 5 }', "repeat = false"),
         ('{ actions.on.entity = "all" }', "is not the id of an entity"),
         ('{ actions.on.entity = ["light.a", "switch.a"] }', "and not on `switch.a`"),
         ('{ actions.dim.entity = "switch.a" }', "has no usual action `dim`"),
@@ -285,7 +287,7 @@ def test_a_binding_needs_the_settings():
 )
 def test_a_token_in_the_model_is_refused_and_not_shown(settings):
     text = str(mistakes('"light.a"', settings=settings))
-    assert ("must not be written in the model" in text, "aaaa" in text) == (True, False)
+    assert ("must not stand in the model" in text, "aaaa" in text) == (True, False)
 
 
 @pytest.mark.parametrize(

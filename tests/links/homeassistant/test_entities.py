@@ -249,12 +249,36 @@ async def test_a_reload_rebinds_over_the_same_connection(home, server):
         await home.settled()
         nodes = NODES.replace("sensor.temp", "sensor.lux").replace(', motion = "binary_sensor.motion"', "")
         home.write_model(nodes, 'grace = "300ms"')
-        motion = home.value("hall", "motion")
         assert daemon.reload()
         assert home.value("hall", "temp") == 100
         server.set("sensor.lux", "unavailable")
         await until(lambda: home.value("hall", "temp") is None)
-        assert (home.value("hall", "motion"), len(server.logins), home.messages()) == (motion, 1, [])
+        assert (home.value("hall", "motion"), len(server.logins), home.messages()) == (None, 1, [])
+
+
+async def test_a_state_that_a_rule_has_set_back_is_not_taken_again(home, server):
+    rules = "seen = room{motion}:mobile.send('seen')\nreset = room{(motion, 20ms)}.set(motion = false)"
+
+    async def seen():
+        await home.settled()
+        await until(lambda: home.value("hall", "motion") is False)
+        return len(home.messages())
+
+    async with home.running(rules):
+        server.set("binary_sensor.motion", "on")
+        assert await seen() == 1
+        async with home.outage():
+            pass
+        server.set("binary_sensor.motion", "unavailable")
+        server.set("binary_sensor.motion", "on")
+        assert await seen() == 1
+    async with home.running(rules):
+        assert await seen() == 1
+        server.set("binary_sensor.motion", "off")
+        await home.settled()
+    server.set("binary_sensor.motion", "on")
+    async with home.running(rules):
+        assert await seen() == 2
 
 
 async def test_a_types_binding_covers_nodes_that_come_and_go(home, server):

@@ -190,6 +190,37 @@ def test_mistakes_in_the_settings(table, said):
     assert said in mistakes(f"[mqtt]\n{table}")
 
 
+def gate(binding, stated=""):
+    return f'[mqtt]\nhost = "box"\n[types.gate]\nactions.open = {{ {stated} }}\n[nodes.gate.g]\n{binding}'
+
+
+@pytest.mark.parametrize(
+    "binding",
+    [
+        *(f'{make} = {{ device = "g", open = "toggle" }}' for make in ("tasmota", "zigbee2mqtt", "shelly")),
+        'mqtt.open = { topic = "g", payload = "TOGGLE" }',
+        'mqtt.open = { topic = "g", payload = { state = "toggle" } }',
+        'mqtt.open = { topic = "g", payload = { brightness_step = 10 } }',
+        'mqtt.open = { topic = "g/toggle", payload = "" }',
+        'mqtt.open = { topic = "g/button/b/command", payload = "PRESS" }',
+        'mqtt.open = { topic = "cmnd/g/POWER1", payload = 2 }',
+        'mqtt.open = { topic = "cmnd/g/Backlog", payload = "Power TOGGLE; Delay 5" }',
+    ],
+)
+def test_a_toggle_under_a_name_that_is_repeated_must_state_repeat(binding):
+    assert "`open = { repeat = false }`" in mistakes(gate(binding))
+    for stated in ("repeat = false", "repeat = true"):
+        assert make_links(parse_model(Source("site.toml", gate(binding, stated))))[0].binds(
+            "g", "gate", "open"
+        )
+
+
+@pytest.mark.parametrize("payload", ['"UP"', "2", '"compressor"', "{ on = true, toggle_after = 5 }"])
+def test_other_payloads_need_not_state_repeat(payload):
+    model = gate(f'mqtt.open = {{ topic = "g", payload = {payload} }}')
+    assert make_links(parse_model(Source("site.toml", model)))[0].binds("g", "gate", "open")
+
+
 def test_a_binding_needs_a_broker():
     assert "add [mqtt]" in mistakes('[types.t]\nattributes.temp = "number"\ntasmota = true')
 

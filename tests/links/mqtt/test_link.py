@@ -8,6 +8,7 @@ import pytest
 
 from reactor import Node, action
 from reactor.daemon.committer import Committer
+from reactor.links.mqtt.session import Session
 from reactor.site.changes import Add, Remove
 from tests.daemon.rig import until
 from tests.links.mqtt.support import COUNT_PRESSES, Site
@@ -275,6 +276,108 @@ async def test_pitfall_10_a_backlog_brings_levels_and_no_presses(site, count):
         assert site["bell"] == {"action": "", "battery": count - 1, "presses": 0}
         await site.say("zigbee2mqtt/btn", {"action": "single"})
         assert site["bell"]["presses"] == 1
+
+
+PIR = '[nodes]\nsensor.hall.mqtt = { motion = "pir", temp = "t" }\nplug.lamp.tasmota = "lamp"'
+TOGGLE = "flip = sensor{motion}:lamp.toggle()\n"
+
+
+@only_mosquitto
+async def test_the_backlog_of_a_reconnection_is_one_step(site):
+    site.describe(PIR)
+    async with site.live(TOGGLE):
+        await site.settle()
+        site.link._connection.abort("the test cut it")
+        for turn in range(60):  # These block the loop, so the link cannot come back meanwhile.
+            site.world.publish("pir", "OFF" if turn % 2 else "ON")
+        site.world.publish("t", "7")
+        await until(lambda: site.counted("connections") == 2)
+        await site.idle()
+        assert (site["hall"]["motion"], site["hall"]["temp"]) == (False, 7)
+        await site.say("pir", "ON")
+        await site.idle()
+        await site.settle()
+        assert site.world.payloads("cmnd/lamp/POWER") == ["TOGGLE"]
+
+
+@only_mosquitto
+async def test_a_crash_in_the_middle_of_a_backlog_loses_nothing_and_plays_nothing(site, monkeypatch):
+    site.describe(PIR)
+    taken, deliver = [], Session.deliver
+
+    def only_at_first(session, message):
+        if len(taken) < 30:  # More than mosquitto sends unacknowledged.
+            taken.append(message)
+            deliver(session, message)
+
+    async with site.live(TOGGLE, crash=True):
+        await site.settle()
+        site.link._connection.abort("the test cut it")
+        monkeypatch.setattr(Session, "deliver", only_at_first)
+        monkeypatch.setattr("reactor.links.mqtt.session._MARKER_WAIT_S", 60)
+        for topic, payload in [("t", "7"), *[("pir", "ON")] * 80, ("pir", "OFF")]:
+            site.world.publish(topic, payload)
+        await until(lambda: len(taken) == 30)
+        await site.link._session._all_acknowledged.wait()
+        assert (site["hall"]["motion"], site["hall"]["temp"]) == (None, None)
+    monkeypatch.undo()
+    async with site.live(TOGGLE):
+        await site.settle()
+        assert (site["hall"]["motion"], site["hall"]["temp"]) == (False, 7)
+        assert site.world.payloads("cmnd/lamp/POWER") == []
+
+
+async def test_a_retained_message_that_was_consumed_does_not_fire_again(site):
+    site.describe(PIR)
+    rules = TOGGLE + "reset = sensor{(motion, 20ms)}.set(motion = false)"
+    for crash in (True, False, False):
+        async with site.live(rules, crash=crash):
+            if crash:
+                await site.say("pir", "ON", retain=True, qos=0)
+                await until(lambda: site["hall"]["motion"] is False)
+                await site.idle()
+            await site.reconnect()
+            await site.idle()
+            await site.settle()
+            assert site.world.payloads("cmnd/lamp/POWER") == ["TOGGLE"]
+
+
+@pytest.mark.parametrize("retry", ["woken", "of itself"])
+async def test_the_message_that_brings_a_device_back_can_replace_its_held_command(site, retry):
+    async with site.live("heat = plug{level > 0 & power < 18}.on() else off()") as daemon:
+        await site.say("tele/lamp/SENSOR", {"ENERGY": {"Power": 15}})
+        await site.say("tele/lamp/LWT", "Offline")
+        await site.write("lamp", level=1)
+        await until(lambda: site.notices("command"))
+        if retry == "of itself":
+            daemon._core.outbox.retry_now()
+        site.link._session.deliver(("tele/lamp/SENSOR", b'{"ENERGY": {"Power": 30}}', 0, False, False))
+        await site.hears("cmnd/lamp/POWER", "OFF")
+        assert site.world.payloads("cmnd/lamp/POWER") == ["OFF"]
+
+
+@pytest.mark.parametrize("when", ["running", "down"])
+async def test_a_value_does_not_outlive_its_binding(site, when):
+    def describe(bindings):
+        site.describe(f'[nodes.sensor.n.mqtt]\nlabel = "same"\n{bindings}', 'grace = "1s"')
+
+    async def check():
+        await until(lambda: (site["n"]["temp"], site["n"]["lux"], site["n"]["open"]) == (None, None, None))
+        assert (site["n"]["motion"], site["n"]["label"]) == (True, "x")
+
+    describe('temp = "t"\nlux = { topic = "j", path = "a" }\nopen = "o"\nmotion = "m"')
+    await site.tell("m2", "ON", retain=True)
+    async with site.live() as daemon:
+        for topic, payload in {"same": "x", "t": "15", "j": {"a": 1}, "o": "ON", "m": "ON"}.items():
+            await site.say(topic, payload)
+        edited = 'temp = "silent"\nlux = { topic = "j", path = "b" }\nmotion = "m2"'
+        if when == "running":
+            describe(edited)
+            assert daemon.reload() and site["n"]["temp"] == 15
+            await check()
+    describe(edited)
+    async with site.live():
+        await check()
 
 
 @only_mosquitto

@@ -1,0 +1,174 @@
+"""What the links last said of each attribute, kept with the state.
+
+Rules and users write attributes too, so an attribute's value cannot tell whether a retained message or a snapshot
+is news. Nor can it tell that the device which gave it is no longer the one bound.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from reactor.daemon.formats import Said
+from reactor.daemon.link import Origin
+from reactor.site.changes import Change, Write
+from reactor.site.values import Value
+
+if TYPE_CHECKING:
+    from reactor.daemon.durable import DurableCore
+
+Key = tuple[str, str]
+"""A node and its attribute."""
+
+
+class Heard:
+    def __init__(self, core: DurableCore, stored: dict[str, dict[str, Said]]) -> None:
+        self.nodes = stored
+        self._core = core
+        self._unsaved: dict[str, dict[str, Said | None]] = {}
+        self._held = {(node, key): None for node in stored for key, said in stored[node].items() if said.held}
+        self._orphans: dict[Key, object] = {}
+        """Those whose binding has changed since, each with a token of its grace time."""
+
+    def take_unsaved(self) -> dict[str, dict[str, Said | None]]:
+        unsaved, self._unsaved = self._unsaved, {}
+        return unsaved
+
+    def _changed(self, node: str, key: str, said: Said | None) -> None:
+        if not self._unsaved:
+            self._core.committer.touch()
+        self._unsaved.setdefault(node, {})[key] = said
+
+    def _of(self, node: str, key: str) -> Said:
+        """For a report, which comes from what is bound now."""
+        if self._orphans and (node, key) in self._orphans:
+            self._forget(node, key)
+        try:
+            return self.nodes[node][key]
+        except KeyError:
+            origin = self._origin(node, key) or Origin("", 0)
+            return self.nodes.setdefault(node, {}).setdefault(key, Said(*origin, {}, {}))
+
+    def _forget(self, node: str, key: str) -> None:
+        del self.nodes[node][key]
+        if not self.nodes[node]:
+            del self.nodes[node]
+        self._held.pop((node, key), None)
+        self._orphans.pop((node, key), None)
+        self._changed(node, key, None)
+
+    def _current(self, node: str, key: str) -> object:
+        table, row = self._core.engine.site.find(node)
+        fresh = {} if self._core.fresh is None else self._core.fresh.values.get(node, {})
+        return fresh.get(key, table.values[key][row])
+
+    # Readings
+
+    def note_live(self, node: str, key: str, channel: str, value: Value) -> None:
+        said = self._of(node, key)
+        if said.last.get(channel, said) != value or said.displaced is not None:
+            said.last[channel], said.displaced = value, None
+            self._changed(node, key, said)
+
+    def news(self, node: str, key: str, channel: str, value: Value, *, unheard: bool) -> dict[str, Value]:
+        """What to write for a value that is not live."""
+        return self._judge(node, key, self._of(node, key), {channel: (value, unheard)})
+
+    def hold(self, node: str, key: str, channel: str, value: Value, *, unheard: bool) -> None:
+        """Stores such a value for `release`, which judges only the last of each channel."""
+        said = self._of(node, key)
+        before = said.held.get(channel)
+        if unheard or before is None or before[0] != value:  # A mere repeat must not overtake other channels.
+            said.held.pop(channel, None)
+            said.held[channel] = (value, unheard or (before is not None and before[1]))
+            self._held[node, key] = None
+            self._changed(node, key, said)
+
+    def release(self) -> list[Change]:
+        """The net effect of all that is held."""
+        keys, self._held, values = self._held, {}, dict[str, dict[str, Value]]()
+        for node, key in keys:
+            said = self.nodes[node][key]
+            held, said.held = said.held, {}
+            self._changed(node, key, said)
+            if news := self._judge(node, key, said, held):
+                values.setdefault(node, {}).update(news)
+        return [Write(node, each) for node, each in values.items()]
+
+    def _judge(self, node: str, key: str, said: Said, old: dict[str, tuple[Value, bool]]) -> dict[str, Value]:
+        current = self._current(node, key)
+        news = [each for at, (each, unheard) in old.items() if unheard or said.last.get(at, said) != each]
+        if not news and said.displaced is None:
+            return {}
+        # A source that is back with nothing new restores what stood, which a rule may have set.
+        value = news[-1] if news else said.displaced if current is None else current
+        said.last |= {channel: each for channel, (each, _) in old.items()}
+        said.displaced = None
+        self._changed(node, key, said)
+        return {} if value == current else {key: value}  # type: ignore[dict-item]
+
+    def lose(self, keys: Sequence[Key]) -> list[Change]:
+        """The writes that make these unknown."""
+        nodes, lost = self._core.engine.site.nodes, dict[str, dict[str, Value]]()
+        for node, key in keys:
+            if (
+                node in nodes
+                and key in nodes[node].values
+                and (value := self._current(node, key)) is not None
+            ):
+                lost.setdefault(node, {})[key] = None
+                if said := self.nodes.get(node, {}).get(key):
+                    said.displaced = value
+                    self._changed(node, key, said)
+        return [Write(node, values) for node, values in lost.items()]
+
+    # Changes of the site and its bindings
+
+    def follow(self, changes: Sequence[Change]) -> None:
+        """A node that comes or goes starts afresh, and so does an orphan that anyone writes."""
+        for change in changes:
+            if not isinstance(change, Write):
+                for key in list(self.nodes.get(change.node, ())):
+                    self._forget(change.node, key)
+            elif self._orphans:
+                for key in change.values:
+                    if (change.node, key) in self._orphans:
+                        self._forget(change.node, key)
+
+    def _origin(self, node: str, key: str) -> Origin | None:
+        kind = self._core.engine.site.nodes[node].kind
+        found = [each for link in self._core.edition.links if (each := link.origin(node, kind.name, key))]
+        if not found:
+            return None
+        names = " ".join([kind.name, kind.attributes[key].kind, *(each.name for each in found)])
+        return Origin(names, max(each.grace_ms for each in found))
+
+    def check_bindings(self) -> None:
+        """At a start and after a reload. A value whose device is no longer bound gets the grace time."""
+        core, by_grace = self._core, dict[int, list[Key]]()
+        nodes = core.engine.site.nodes
+        for node, key, said in [(node, *each) for node, own in self.nodes.items() for each in own.items()]:
+            if node not in nodes or key not in nodes[node].kind.attributes:
+                self._forget(node, key)
+                continue
+            name, grace_ms = self._origin(node, key) or Origin("", said.grace_ms)
+            if name == said.origin:
+                self._orphans.pop((node, key), None)
+            elif (node, key) not in self._orphans:
+                self._orphans[node, key] = keys = by_grace.setdefault(grace_ms, [])
+                keys.append((node, key))
+                self._held.pop((node, key), None)
+                said.held = {}
+            said.grace_ms = grace_ms
+        for grace_ms, keys in by_grace.items():
+            core.loop.call_later(grace_ms / 1000, self._give_up, keys, context=core.context.copy())
+
+    def _give_up(self, keys: list[Key]) -> None:
+        if self._core.closed:
+            return
+        keys = [each for each in keys if self._orphans.get(each) is keys]
+        # Any other value has come from a rule or the model.
+        frozen = [each for each in keys if self._current(*each) in self.nodes[each[0]][each[1]].last.values()]
+        for each in keys:
+            self._forget(*each)
+        self._core.take_checked(self.lose(frozen))
