@@ -237,11 +237,10 @@ class Outbox:
         link = core.link_for(pending.actor, command.action)
         if link is not None and not link.connected:
             return _Outcome.NOT_SENT, f"{link.name} is not connected"
-        if not pending.policy.repeat:
+        if not pending.policy.repeat and not command.begun:
             self._mark(command, begun=True)
             await core.committer.durable()
-            if self._has_expired(command):
-                return _Outcome.SKIPPED, ""
+            return _Outcome.SKIPPED, ""  # It is judged again first, since that took time.
         outcome, reason = await (self._call(pending) if link is None else self._send(link, pending))
         if outcome is not _Outcome.SKIPPED:
             pending.calls_run = pending.actor.calls_run

@@ -84,6 +84,26 @@ async def test_a_command_that_expires_while_the_disk_stalls_is_not_sent(rig, clo
     assert rig.wire.attempts == []
 
 
+async def test_a_command_replaced_while_it_is_being_marked_is_not_sent(rig, monkeypatch):
+    once = "on = { repeat = false }, off = {} }"
+    rig.model.write_text(rig.model.read_text().replace("on = {}, off = {} }", once))
+    async with rig.running(HEAT) as daemon:
+        rig.wire.connected = False
+        await rig.write("hall", temp=10)
+        await until(lambda: rig.notices("command"))
+        outbox = daemon._core.outbox
+        mark = outbox._mark
+
+        def mark_as_a_reading_comes(command, *, begun):
+            mark(command, begun=begun)
+            rig.wire.hub.report("t", {"hall": {"temp": 25}})
+
+        monkeypatch.setattr(outbox, "_mark", mark_as_a_reading_comes)
+        rig.wire.reconnect()
+        await rig.idle()
+    assert rig.wire.sent == ["radiator.off()"]
+
+
 async def test_methods_wait_out_a_lost_broker_in_order(rig, clocks):
     outages, ran = [NotSent("down")] * 3, []
 
