@@ -3,12 +3,14 @@
 import argparse
 import re
 import sys
+from itertools import filterfalse
 from pathlib import Path
 
 from reactor.base.errors import LoadError, Mistake
 from reactor.daemon.settings import daemon_settings
 from reactor.engine.engine import Engine
 from reactor.language.advice import advise
+from reactor.language.definitions import keyword_of
 from reactor.language.parser import parse_rule
 from reactor.language.rules import RuleText, site_rules
 from reactor.links.registry import make_links
@@ -34,12 +36,13 @@ def run(args: argparse.Namespace) -> int:
         return _refuse(mistakes + _syntax_mistakes(rules))
     engine = Engine(model)
     try:
-        checked = engine.check(rules)
+        program = engine.check(rules)
     except LoadError as error:
         return _refuse(mistakes + [each for each in error.mistakes if not _follows_from(each, mistakes)])
     if mistakes:
         return _refuse(mistakes)
     links = make_links(model)
+    checked = [each.rule for each in program.rules]
     advice, waiting = advise(engine.site, checked, lambda *what: any(link.provides(*what) for link in links))
     for name, each in advice.items():
         print(format_name(name) + ("" if each.routes else ": takes no step"))
@@ -53,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         print(*(f"  {line}" for line in waiting), sep="\n")
     if not rules and args.rules is None:
         print(f"There are no rules in {args.site.with_suffix('.rules')}.")
-    counts = [_count(len(model.nodes), "node"), _count(len(rules), "rule"), _count(len(notes), "note")]
+    counts = [_count(len(model.nodes), "node"), _count(len(checked), "rule"), _count(len(notes), "note")]
     print(f"\nNo mistakes: {', '.join(counts)}.")
     return 0
 
@@ -92,7 +95,7 @@ def _follows_from(mistake: Mistake, earlier: list[Mistake]) -> bool:
 
 def _syntax_mistakes(rules: list[RuleText]) -> list[Mistake]:
     mistakes = []
-    for rule in rules:
+    for rule in filterfalse(keyword_of, rules):
         try:
             parse_rule(rule)
         except LoadError as error:

@@ -94,7 +94,8 @@ class Daemon:
             return state, edition, engine
         state, former = found
         try:
-            edition = self._sources.read(None, has_rules=bool(snapshot.decode(state.engine).rules))
+            saved = snapshot.decode(state.engine)
+            edition = self._sources.read(None, has_rules=bool(saved.rules or saved.definitions))
             return state, edition, _revived(state, former, edition)
         except ReactorError as error:
             # After a power cut, the rules that ran before are better than none.

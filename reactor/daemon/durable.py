@@ -209,7 +209,7 @@ class DurableCore(Core):
         if self.fresh is None:
             self._step(add)
         else:
-            self.engine.check([rule])
+            self.engine.check_rule(rule)
             self._late_watches.append(partial(self._step, add))
 
     def switch_to(self, edition: Edition) -> None:

@@ -13,8 +13,7 @@ from reactor.engine import revival, snapshot
 from reactor.engine.network import Network
 from reactor.engine.observer import ChangeCallback, Observer
 from reactor.engine.outputs import Output
-from reactor.engine.rulebook import Rulebook, Running, name_taken, too_many_rules
-from reactor.language import syntax
+from reactor.engine.rulebook import Program, Rulebook, Running, name_taken, too_many_rules
 from reactor.language.rules import RuleText
 from reactor.site.changes import Change, Write
 from reactor.site.inputs import check_input
@@ -111,18 +110,24 @@ class Engine:
 
     # Rules
 
-    def check(self, rules: Sequence[RuleText]) -> list[syntax.Rule]:
+    def check(self, rules: Sequence[RuleText]) -> Program:
         """The rules as `load` would understand them, without loading them. Raises `LoadError`."""
-        return [compiled.rule for compiled in self._rulebook.compile_all(rules)]
+        return self._rulebook.compile_all(rules)
+
+    def check_rule(self, rule: RuleText) -> None:
+        """Checks one more rule against the definitions in force. Raises `LoadError`."""
+        self._rulebook.compile(rule, self._rulebook.definitions)
 
     def load(self, now_ms: int, rules: Sequence[RuleText]) -> list[Output]:
         """Makes these the rules. Those that run already keep what they can. Raises `LoadError`."""
         rulebook = self._rulebook
-        compiled = {each.rule.name: each for each in rulebook.compile_all(rules)}
+        program = rulebook.compile_all(rules)
+        compiled = {each.rule.name: each for each in program.rules}
         outputs = self.advance(now_ms)
         self._owed = {name: running.report.owed() for name, running in rulebook.rules.items()}
         for name in self._owed.keys() - compiled.keys():
             rulebook.stop(name)
+        rulebook.define(program.definitions)
         past = object()
         for each in compiled.values():
             rulebook.start(each, lambda _: past)
@@ -133,7 +138,7 @@ class Engine:
     def add_rule(self, now_ms: int, rule: RuleText, *, actions: bool = True) -> list[Output]:
         """Loads one more rule, after the others. Raises `LoadError`."""
         rulebook = self._rulebook
-        compiled = rulebook.compile(rule)
+        compiled = rulebook.compile(rule, rulebook.definitions)
         name, call = compiled.rule.name, compiled.rule.call
         if name in rulebook.rules:
             raise name_taken(name, compiled.rule.span, rulebook.rules[name].compiled.rule.span)
@@ -189,9 +194,9 @@ class Engine:
         engine = cls(replace(model, nodes=tuple(nodes)), saved.now_ms if now_ms is None else now_ms)
         for node in deleted:
             engine._network.add_departed(node)
-        texts = [revival.text_of(rule) for rule in saved.rules] if rules is None else rules
-        compiled = engine._rulebook.compile_all(texts, revival.earlier(saved, model, former))
-        revival.start_rules(saved, engine._rulebook, compiled)
+        texts = revival.texts(saved) if rules is None else rules
+        program = engine._rulebook.compile_all(texts, revival.earlier(saved, model, former))
+        revival.start_rules(saved, engine._rulebook, program)
         engine._order = {name: next(engine._places) for name in engine._rulebook.rules}
         engine._owed = {rule.name: rule.owed for rule in saved.rules}
         return engine

@@ -1,13 +1,13 @@
 """Brings a snapshot back to life, under the model and rules that it was taken with or under edited ones."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from reactor.base.errors import Source, Span
 from reactor.engine.operator import Operator
-from reactor.engine.rulebook import Compiled, Earlier, Rulebook
+from reactor.engine.rulebook import Earlier, Program, Rulebook
 from reactor.engine.snapshot import SavedRule, Snapshot, untagged
 from reactor.engine.temporal import Temporal
 from reactor.language.canonical import canonical_query
@@ -47,16 +47,23 @@ def earlier(snapshot: Snapshot, model: Model, former: Model | None) -> Earlier:
     return known_nodes
 
 
+def texts(snapshot: Snapshot) -> list[RuleText]:
+    """The definitions and rules that were running."""
+    definitions = [RuleText(Span(Source("<saved>", text), 0, len(text))) for text in snapshot.definitions]
+    return definitions + [text_of(rule) for rule in snapshot.rules]
+
+
 def text_of(saved: SavedRule) -> RuleText:
     span = Span(Source(f"<{saved.name}>", saved.text), 0, len(saved.text))
     return RuleText(span, None if saved.named_in_text else saved.name)
 
 
-def start_rules(snapshot: Snapshot, rulebook: Rulebook, rules: Sequence[Compiled]) -> None:
+def start_rules(snapshot: Snapshot, rulebook: Rulebook, program: Program) -> None:
     """Starts rules with all that the saved rules of their names can pass on to them."""
     saved_rules = {saved.name: saved for saved in snapshot.rules}
     filled: set[Operator] = set()
-    for compiled in rules:
+    rulebook.define(program.definitions)
+    for compiled in program.rules:
         saved = saved_rules.get(compiled.rule.name)
         places = {} if saved is None else saved.histories
         running = rulebook.start(compiled, _past(places))

@@ -6,6 +6,7 @@ inputs and, if it has a history, the same past. An edited rule keeps each one wh
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any, TypeAlias
 
 from reactor.base.errors import LoadError, Mistake, Span, mistake_at
@@ -17,6 +18,7 @@ from reactor.engine.planner import plan_rule
 from reactor.language import syntax
 from reactor.language.canonical import canonical_query
 from reactor.language.checker import check_rule
+from reactor.language.definitions import Definitions, check_definitions, keyword_of
 from reactor.language.parser import parse_rule, rule_name
 from reactor.language.rules import RuleText
 from reactor.site.routes import Router
@@ -54,6 +56,14 @@ class Compiled:
     plan: plan.Plan
 
 
+@dataclass(frozen=True)
+class Program:
+    """All that a rules file holds, checked."""
+
+    definitions: Definitions
+    rules: list[Compiled]
+
+
 @dataclass
 class Running:
     compiled: Compiled
@@ -64,13 +74,14 @@ class Running:
 class Rulebook:
     def __init__(self, network: Network) -> None:
         self.rules: dict[str, Running] = {}
+        self.definitions = Definitions()
         self._network = network
         self._router = Router(network.site.schema)
         self._shared: dict[Hashable, Operator] = {}
         self._identity: dict[Operator, Hashable] = {}
         self._users: dict[Operator, int] = {}
 
-    def compile(self, text: RuleText, earlier: Earlier | None = None) -> Compiled:
+    def compile(self, text: RuleText, definitions: Definitions, earlier: Earlier | None = None) -> Compiled:
         """Raises `LoadError`. A rule that has run as it stands is not failed over the site's changes."""
         parsed = parse_rule(text)
         query = canonical_query(parsed)
@@ -82,25 +93,30 @@ class Rulebook:
         running = self.rules.get(name)
         return running.compiled.rule.nodes if running and running.compiled.query == query else None
 
-    def compile_all(self, texts: Sequence[RuleText], earlier: Earlier | None = None) -> list[Compiled]:
-        """Raises `LoadError` with the mistakes of all the rules."""
+    def compile_all(self, texts: Sequence[RuleText], earlier: Earlier | None = None) -> Program:
+        """Raises `LoadError` with the mistakes of all the definitions and rules."""
         if len(texts) > MAX_RULES:
             raise too_many_rules(texts[MAX_RULES])
         compiled: list[Compiled] = []
         first_named: dict[str, Span] = {}
         mistakes: list[Mistake] = []
-        for text in texts:
+        definitions = check_definitions(list(filter(keyword_of, texts)), self._network.site, mistakes)
+        for text in filterfalse(keyword_of, texts):
             if (named := rule_name(text)) and (first := first_named.setdefault(*named)) is not named[1]:
                 mistakes += name_taken(*named, first).mistakes
             try:
-                compiled.append(self.compile(text, earlier))
+                compiled.append(self.compile(text, definitions, earlier))
             except LoadError as error:
                 mistakes += error.mistakes
             if len(mistakes) > MAX_MISTAKES_SHOWN:
                 break
         if mistakes:
-            raise LoadError(mistakes)
-        return compiled
+            raise LoadError(_in_written_order(mistakes, texts))
+        return Program(definitions, compiled)
+
+    def define(self, definitions: Definitions) -> None:
+        """Puts definitions in force, before the rules that were checked with them start."""
+        self.definitions = definitions
 
     def start(self, compiled: Compiled, past: Callable[[str], Hashable]) -> Running:
         """Starts a rule, in place of any of that name. Operators with equal `past(key)` share a history."""
@@ -146,6 +162,13 @@ class Rulebook:
             if not self._users[operator]:
                 del self._users[operator], self._shared[self._identity.pop(operator)]
                 operator.cleanup.close()
+
+
+def _in_written_order(mistakes: list[Mistake], texts: Sequence[RuleText]) -> list[Mistake]:
+    places = {source: place for place, source in enumerate(dict.fromkeys(each.span.source for each in texts))}
+    return sorted(
+        dict.fromkeys(mistakes), key=lambda each: (places.get(each.span.source, -1), each.span.start)
+    )
 
 
 def name_taken(name: str, span: Span, first: Span) -> LoadError:

@@ -49,6 +49,7 @@ class Snapshot(Struct):
     tables: dict[str, SavedTable]
     rules: list[SavedRule]
     histories: list[list[list[Any]]]
+    definitions: list[str]
 
 
 class _Versioned(Struct):
@@ -74,7 +75,8 @@ def save(network: Network, rulebook: Rulebook, without: Container[str]) -> bytes
     columns = [
         [[column[row] for row in each.rows(each.domain)] for column in each.history] for each in places
     ]
-    return msgspec.msgpack.encode(Snapshot(VERSION, network.now_ms, tables, rules, columns))
+    definitions = [text.span.text for text in rulebook.definitions.texts]
+    return msgspec.msgpack.encode(Snapshot(VERSION, network.now_ms, tables, rules, columns, definitions))
 
 
 def _save_table(table: Table) -> SavedTable:

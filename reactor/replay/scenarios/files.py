@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reactor.base.errors import LoadError, ReactorError, Source, mistake_at, suggest
 from reactor.base.files import read_source
+from reactor.language.definitions import defined_name, keyword_of
 from reactor.language.parser import parse_rule
 from reactor.language.rules import RuleText, read_rules, split_rules
 from reactor.replay.scenarios.script import Reload, Written
@@ -75,6 +76,9 @@ def _with_edits(rules: list[RuleText], reload: Reload) -> list[RuleText]:
 
 
 def _name(rule: RuleText) -> str | None:
+    if keyword := keyword_of(rule):
+        named = defined_name(rule)
+        return named and f"{keyword} {named[0]}"
     try:
         return parse_rule(rule).name
     except LoadError:

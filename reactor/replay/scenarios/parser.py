@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 
 from reactor.base.errors import InputError, LoadError, Mistake, Source, Span, closest, mistake_at, suggest
 from reactor.base.limits import MAX_MISTAKES_SHOWN
+from reactor.language.definitions import DEFINING
 from reactor.language.rules import RuleText
 from reactor.replay.scenarios.reports import Report, one_line
 from reactor.replay.scenarios.script import Arrangement, Expected, Moment, Reload, Scenario, Written
@@ -13,7 +14,7 @@ from reactor.replay.scenarios.words import Words
 from reactor.site.changes import Add, Remove, Write
 from reactor.site.values import DURATION, Value, format_duration, parse_duration
 
-_HEADERS = ("model", "rules", "rule", "start", "actuators", "error")
+_HEADERS = ("model", "rules", "rule", *DEFINING, "start", "actuators", "error")
 _ARRANGING = ("fail", "hang", "mend", "stub")
 _VERBS = ("restart", "down", "reload")
 _TIMED = re.compile(r"[-+]?[0-9]")
@@ -22,7 +23,7 @@ _LONE_WORD = re.compile(r"(\w+)\s*(?:#|$)")
 _NO_WRITE = r"(?!(?:`(?:[^`]|``)*+`|[^\s=:,#`(]++)\s*+=)"
 _KEYWORD = re.compile(rf"(add|remove|fail|hang|mend|stub)\s++{_NO_WRITE}")
 _RELOAD = re.compile(rf"reload(?![^\s,#])\s*+{_NO_WRITE}")
-_EDIT = re.compile(r"(model|rules|rule|drop|error)(?![^\s#])")
+_EDIT = re.compile(rf"(model|rules|rule|{'|'.join(DEFINING)}|drop|error)(?![^\s#])")
 _FILE = re.compile(r"""['"]|[^\s,#=]+\.(?:rules|toml)(?![^\s,#])""", re.IGNORECASE)
 _QUERY = re.compile(r"""[^=]*=[^'"#]*[{(]""")
 _INERT = re.compile(r"'[^'\n]*'|`[^`\n]*`|#.*")
@@ -128,9 +129,9 @@ class _Parser:
         if key != "actuators":
             _need_more(words, span)
         self.moments[0].line = number
-        if key == "rule":
+        if key in ("rule", *DEFINING):
             self._rule_indent, self._open_brackets = indent, 0
-            self._note_rule(words.at, words)
+            self._note_rule(words.at if key == "rule" else start, words)
             return
         start = start if words.done else words.at
         text = Written(words.rest() if key == "error" else words.path(), words.since(start))
@@ -188,15 +189,18 @@ class _Parser:
         start = words.at
         key = words.word()
         _need_more(words, words.since(start))
-        if key == "rule":
+        if key in ("rule", *DEFINING):
             self._rule_indent, self._open_brackets = start - line_start, 0
-            self._note_rule(words.at, words)
+            self._note_rule(words.at if key == "rule" else start, words)
             return
         start = words.at
         if key == "error":
             reload.errors.append(Written(words.rest(), words.since(start)))
         elif key == "drop":
-            reload.drops.append(Written(words.name("a rule's name"), words.since(start)))
+            name = words.name("a rule's name")
+            if name in DEFINING and not words.done:
+                name = f"{name} {words.name(f'the name of a {name}')}"
+            reload.drops.append(Written(name, words.since(start)))
             words.finish("; each `drop` names one rule")
         else:
             _add_file(reload, Written(words.path(), words.since(start)), is_model=key == "model")
@@ -267,6 +271,7 @@ class _Parser:
 def _need_more(words: Words, key: Span) -> None:
     needs = {
         "rule": "`NAME = QUERY`",
+        **dict.fromkeys(DEFINING, "a name and its definition"),
         "start": "a date and time",
         "error": "a part of the message",
         "drop": "a rule's name",

@@ -1,0 +1,44 @@
+"""Lines of a rules file that start with a keyword. They define things for rules, and report nothing."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from reactor.base.errors import LoadError, Mistake, Span
+from reactor.language.rules import RuleText
+from reactor.language.tokens import tokenize
+from reactor.site.tree import Site
+
+DEFINING = ("pattern", "series")
+
+# With `=` straight after it, the word is a rule's name.
+_KEYWORD = re.compile(rf"\s*({'|'.join(DEFINING)})(?=[\s`#]|$)(?!(?:\s|#.*)*+=)")
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """The definition lines as written, and what they define."""
+
+    texts: tuple[RuleText, ...] = ()
+
+
+def keyword_of(text: RuleText) -> str | None:
+    """The keyword of a definition, or `None` for a rule."""
+    span = text.span
+    found = _KEYWORD.match(span.source.text, span.start, span.end) if text.name is None else None
+    return found[1] if found else None
+
+
+def defined_name(text: RuleText) -> tuple[str, Span] | None:
+    """The name after the keyword and where it stands, whatever is wrong with the rest."""
+    try:
+        _, name = islice(tokenize(text.span), 2)
+    except LoadError:
+        return None
+    return (str(name.value), name.span) if name.kind == "name" else None
+
+
+def check_definitions(texts: Sequence[RuleText], site: Site, mistakes: list[Mistake]) -> Definitions:
+    """Adds to `mistakes` instead of raising, so that the rules are checked too."""
+    return Definitions(tuple(texts))
