@@ -1,0 +1,11 @@
+"""Limits on queries over series. `docs/series.md` states each of them."""
+
+MAX_INTERVAL_CHARS = 64
+MAX_QUERY_CHARS = 10_000
+MAX_OPERATORS = 100
+MAX_FIELDS = 100_000
+MAX_FIELDS_READ = 500_000
+MAX_OFFSET = 10_000_000
+
+MAX_SAMPLES_KEPT = 1_000_000
+MAX_READS_PER_TUPLE = 100_000
