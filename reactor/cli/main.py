@@ -22,6 +22,7 @@ COMMANDS = {
     "query": "ask a running daemon what a query gives, once or as it changes",
     "send": "send readings to a running daemon",
     "replay": "run rules over recorded readings, touching no device",
+    "series": "run a SELECT ... STREAM ... FROM query over files of regular series, or print its plan",
 }
 
 

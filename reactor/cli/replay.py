@@ -54,7 +54,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--skip-unknown", action="store_true", help="leave out, and list, what the model has no place for")
     add("--skip-bad-rows", action="store_true", help="leave out, and list, the rows that cannot be read")
+    add_ambiguity_options(parser)
 
+
+def add_ambiguity_options(parser: argparse.ArgumentParser) -> None:
     spelling = parser.add_argument_group("where a file is ambiguous")
     for dest, choices in (
         ("date_order", _DATE_ORDERS),

@@ -86,17 +86,22 @@ class DecimalMark(Convention):
 
 
 class Readers:
-    """For one pass over one file."""
+    """For one pass over one file. Without `names` there is no site, and only `of_kind` serves."""
 
-    def __init__(self, names: Names, mark: DecimalMark) -> None:
+    def __init__(self, names: Names | None, mark: DecimalMark) -> None:
         self._names, self.mark = names, mark
         self._sought = [_CERTAIN, _DOUBTFUL]
         self.number: Reader = Memo(self._number)
         self._readers: dict[tuple[str, str], Reader] = {}
         self._by_kind: dict[str, Reader] = {"number": self.number, "clock": Memo(_clock)}
         self._by_kind["text"] = self._by_kind["event"] = Memo(_text)
+        self._by_kind["bool"] = Memo(partial(_bool, _BOOLS))
+
+    def of_kind(self, kind: str) -> Reader:
+        return self._by_kind[kind]
 
     def of(self, node: str, key: str) -> Reader:
+        assert self._names is not None
         attribute = self._names.type_of(node).attributes.get(key)
         if attribute and attribute.kind != "bool":
             return self._by_kind[attribute.kind]
@@ -158,6 +163,7 @@ class Readers:
         text = cell.strip()
         if not text:
             return EMPTY
+        assert self._names is not None
         parent = self._names.node(text)
         if parent is not None and self._names.type_of(parent).name == parent_type:
             return parent
@@ -170,6 +176,11 @@ def is_measurement(cell: str) -> bool:
     """Whether a cell is a number, a bool or unknown, as opposed to a name or a title."""
     word = cell.strip().lower()
     return word in _BOOLS or word in _UNKNOWN or _NUMBER.fullmatch(word) is not None
+
+
+def is_unknown(cell: str) -> bool:
+    word = cell.strip().lower()
+    return word in _UNKNOWN or word in _INFINITE
 
 
 def _words(attribute: str) -> dict[str, bool]:

@@ -17,7 +17,7 @@ from reactor.replay.readings.times import format_of, is_bare_date, is_stamp
 MAX_TITLE_LINES = 100
 HEAD_LINES = MAX_TITLE_LINES + 50
 
-_SEPARATORS = "\t;|,"
+SEPARATORS = "\t;|,"
 _CELLS_SEARCHED = 12
 _UNIT = re.compile(
     r"|-+|[(\[].*[)\]]|[kmµμ]?(?:w|wh|v|va|var|a|ah|hz|s|g|m|l|pa|bar|j)|°? ?[cfk]|deg ?[cf]?|%(?: ?rh)?"
@@ -101,7 +101,7 @@ def _separate(first: int, lines: Sequence[str]) -> tuple[str, list[Row]]:
         return sum(any(map(is_stamp, cells)) for cells in ends), len(split)
 
     text = "".join(lines)
-    candidates = {separator: rows_by(separator) for separator in _SEPARATORS if separator in text}
+    candidates = {separator: rows_by(separator) for separator in SEPARATORS if separator in text}
     scores = {separator: score(rows) for separator, rows in candidates.items()}
     best = max(scores, key=scores.__getitem__, default=None)
     if best is None or not scores[best][0]:
@@ -164,10 +164,14 @@ def _headed(separator: str, rows: list[Row], index: int, header: list[str], time
     line, cells = rows[index]
     start = line + 1 + "".join(cells).count("\n")
     above = rows[:index]
-    if index + 1 < len(rows) and all(_UNIT.fullmatch(cell.strip()) for cell in rows[index + 1][1]):
+    if index + 1 < len(rows) and is_units(rows[index + 1][1]):
         above.append(rows[index + 1])
         start = rows[index + 1][0] + 1
     return Table(separator, tuple(_trimmed(header)), line, start, time, above)
+
+
+def is_units(cells: Sequence[str]) -> bool:
+    return all(_UNIT.fullmatch(cell.strip()) for cell in cells)
 
 
 def _is_known(cell: str, names: Names) -> bool:

@@ -1,0 +1,206 @@
+"""`reactor series`: a query over files of regular series."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+
+from reactor.base.errors import ReactorError, Source, Span, brief, mistake_at, suggest
+from reactor.base.files import read_source
+from reactor.cli.replay import add_ambiguity_options
+from reactor.replay.readings.findings import FileError
+from reactor.replay.readings.options import Options
+from reactor.replay.readings.regular import MAX_GAP_TUPLES, RegularFile
+from reactor.replay.readings.source import open_source
+from reactor.series import compiler, syntax
+from reactor.series.display import format_plan
+from reactor.series.intervals import SeriesError, exact_interval
+from reactor.series.optimiser import optimise
+from reactor.series.parser import parse_queries
+from reactor.series.schemas import Field, Schema, labels
+from reactor.series.streaming import stream
+from reactor.series.terms import Row
+
+_SOURCE = re.compile(r"(?:([^=()/\\]+?)\s*(?:\(([^()]*)\))?=)?(.+)@([^@]*)", re.DOTALL)
+_IS_QUERY = re.compile(r"\s*select\b(?![./\\-])|.*\sfrom\s", re.IGNORECASE | re.DOTALL)
+# A spreadsheet that cuts at `;` or a tab would find a cell's start there, even within quotes.
+_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\n]))(?=[ \"]*[-+=@\uff0b\uff0d\uff1d\uff20])")
+_NEEDS_QUOTES = re.compile(r'[",;\t\n]')
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True)
+class _Given:
+    name: str
+    fields: list[str] | None
+    path: Path
+    interval: Fraction
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("query", metavar="QUERY", help="a query, or a file of queries of which the last is run")
+    add(
+        "sources",
+        type=_given,
+        nargs="+",
+        metavar="NAME=FILE@INTERVAL",
+        help="a series: ECG=ecg.csv@1ms, ECG.csv@0.001, or ECG(patient,volts)=ecg.csv@1/360; - is standard input",
+    )
+    add("--plan", action="store_true", help="print the plan instead of running it")
+    add("--plain", action="store_true", help="do not optimise the plan")
+    add("--limit", type=_limit, metavar="N", help="stop after N tuples")
+    add("--json", action="store_true", help="print JSON Lines instead of CSV")
+    add_ambiguity_options(parser)
+
+
+def _given(text: str) -> _Given:
+    found = _SOURCE.fullmatch(text)
+    if found is None:
+        raise argparse.ArgumentTypeError(
+            f"expected NAME=FILE@INTERVAL, as in ECG=ecg.csv@0.001, not {brief(text)}"
+        )
+    name, fields, path, interval = found.groups()
+    names = None if fields is None else [field.strip() for field in fields.split(",")]
+    try:
+        return _Given(name or Path(path).stem, names, Path(path), exact_interval(interval))
+    except SeriesError as error:
+        raise argparse.ArgumentTypeError(f"{path}: {error}") from None
+
+
+def _limit(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise argparse.ArgumentTypeError(f"expected a whole number of tuples, not {brief(text)}")
+    return int(text)
+
+
+def run(args: argparse.Namespace) -> int:
+    text = Source("<query>", args.query) if _IS_QUERY.match(args.query) else read_source(Path(args.query))
+    queries = parse_queries(Span(text, 0, len(text.text)))
+    options = Options(
+        date_order=args.date_order,
+        decimal_mark=args.decimal_mark,
+        time_unit=args.time_unit,
+        timezone=args.timezone,
+        repeated_hour=args.repeated_hour,
+        encoding=args.encoding,
+    )
+    with ExitStack() as opened:
+        catalogue = _Catalogue(queries, args.sources, options, opened)
+        planned = compiler.compile_query(queries[-1], catalogue.find)
+        plan = planned.plan if args.plain else optimise(planned.plan)
+        if args.plan:
+            print(format_plan(plan, lambda source: catalogue.schema(source.key)))
+            return 0
+        origin_ms = catalogue.origin_ms()
+        rows = islice(stream(plan, lambda source: catalogue.files[source.key].tuples(origin_ms)), args.limit)
+        (_write_json if args.json else _write_csv)(labels(planned.schema), rows)
+    return 0
+
+
+class _Catalogue:
+    """What the names in a query stand for. A file is read only if the query names it."""
+
+    def __init__(
+        self, queries: list[syntax.Query], sources: list[_Given], options: Options, opened: ExitStack
+    ) -> None:
+        self.files: dict[str, RegularFile] = {}
+        self._options, self._opened = options, opened
+        self._named: dict[str, _Given | syntax.Query] = {}
+        for given in sources:
+            if self._named.setdefault(given.name, given) is not given:
+                raise ReactorError(f"two files are named `{given.name}`; name each, as in A={given.path}@...")
+        for query in queries[:-1]:
+            if query.name is None:
+                raise mistake_at(
+                    query.span, "only the last query is printed, so this one needs `STREAM name`"
+                )
+            if self._named.setdefault(query.name, query) is not query:
+                raise mistake_at(query.span, f"there is already a series named `{query.name}`; rename one")
+
+    def find(self, named: syntax.Named) -> compiler.Planned | syntax.Query:
+        name = named.name if named.owner is None else f"{named.owner}.{named.name}"
+        found = self._named.get(name)
+        if found is None:
+            hint = suggest(name, self._named)
+            if named.owner in self._named:
+                hint = f"; for one field, write `(SELECT {named.name} FROM {named.owner})`"
+            raise mistake_at(named.span, f"there is no series `{name}`{hint}")
+        if isinstance(found, syntax.Query):
+            return found
+        if name not in self.files:
+            self.files[name] = self._read(found)
+        return compiler.source(name, found.interval, self.schema(name), self.files[name].count)
+
+    def schema(self, name: str) -> Schema:
+        file = self.files[name]
+        return tuple(
+            Field(field, kind or "mixed", (name,)) for field, kind in zip(file.names, file.kinds, strict=True)
+        )
+
+    def origin_ms(self) -> int | None:
+        """Files that have times are counted from the earliest of them."""
+        origin_ms = min(
+            (file.first_ms for file in self.files.values() if file.first_ms is not None), default=None
+        )
+        for name, file in self.files.items():
+            if (lead := file.lead(origin_ms)) > MAX_GAP_TUPLES:
+                raise ReactorError(
+                    f"`{name}` starts over the limit of {MAX_GAP_TUPLES:,} tuples after another file"
+                )
+            if lead:
+                print(
+                    f"`{name}` starts later than another file, so its first {lead:,} are missing",
+                    file=sys.stderr,
+                )
+        return origin_ms
+
+    def _read(self, given: _Given) -> RegularFile:
+        shown = "<stdin>" if str(given.path) == "-" else str(given.path)
+        try:
+            source = self._opened.enter_context(open_source(given.path, self._options.encoding))
+            file = RegularFile(source, given.interval, given.fields, self._options)
+        except FileError as error:
+            raise ReactorError(f"{shown}{f':{error.line}' if error.line else ''}: {error}") from None
+        except OSError as error:
+            raise ReactorError(f"{shown}: cannot be read: {error.strerror or error}") from None
+        if bad := file.findings.bad.messages(shown):
+            raise ReactorError("\n".join(bad))
+        for note in file.findings.notes.messages(shown):
+            print(note, file=sys.stderr)
+        return file
+
+
+def _write_csv(names: list[str], rows: Iterator[Row]) -> None:
+    write = sys.stdout.write
+    write(",".join(map(_cell, names)) + "\n")
+    for row in rows:
+        cells = list(map(_cell, row))
+        write(",".join(cells if any(cells) else ["null"] * len(cells)) + "\n")
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(_plain(value)).lower()
+    text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], value)
+    text = _FORMULA_START.sub("'", text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _write_json(names: list[str], rows: Iterator[Row]) -> None:
+    if len(set(names)) < len(names):
+        raise ReactorError(
+            "two fields of the result have one name, which JSON cannot hold; rename one with AS"
+        )
+    for row in rows:
+        print(json.dumps(dict(zip(names, map(_plain, row), strict=True))))
+
+
+def _plain(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e16 else value
