@@ -241,9 +241,8 @@ class _Reader:
         return Action(tuple(parameters), delivery=delivery)
 
     def _attribute(self, spec: object, path: KeyPath) -> Attribute:
-        table = (
-            self._faults.table(spec, path, ("type", "default")) if isinstance(spec, dict) else {"type": spec}
-        )
+        keys = ("type", "default", "period")
+        table = self._faults.table(spec, path, keys) if isinstance(spec, dict) else {"type": spec}
         kind = table.get("type")
         if kind not in KINDS:
             problem = "needs a `type`" if kind is None else f"cannot have the type {brief(kind)}"
@@ -253,7 +252,14 @@ class _Reader:
             if kind == "event" and table.get("default", AT_REST) != AT_REST:
                 raise InputError("an event always starts at rest; remove its `default`")
             default = coerce(kind, table.get("default"))
-        return Attribute(kind, default)
+        period_ms = self._faults.duration(table, path, "period")
+        if period_ms == 0:
+            self._faults.add((*path, "period"), "a `period` must be longer than zero")
+        elif period_ms and kind == "event":
+            self._faults.add(
+                (*path, "period"), "an event is not sampled, since each press counts; remove its `period`"
+            )
+        return Attribute(kind, default, period_ms or None)
 
     def _nodes(self, schema: Schema, section: object) -> Iterator[Add]:
         groups = {

@@ -15,8 +15,11 @@ RESERVED_CALLS = (*AGGREGATES, "get", "set")
 
 @dataclass(frozen=True)
 class Attribute:
+    """With a `period_ms` it is sampled: time is cut into slots, and a slot's last reading is its sample."""
+
     kind: Kind
     default: Value = None
+    period_ms: int | None = None
 
 
 @dataclass(frozen=True)
