@@ -3,7 +3,6 @@
 import argparse
 import re
 import sys
-from itertools import filterfalse
 from pathlib import Path
 
 from reactor.base.errors import LoadError, Mistake
@@ -12,6 +11,7 @@ from reactor.engine.engine import Engine
 from reactor.language.advice import advise
 from reactor.language.definitions import keyword_of
 from reactor.language.parser import parse_rule
+from reactor.language.pattern_parser import parse_pattern
 from reactor.language.rules import RuleText, site_rules
 from reactor.links.registry import make_links
 from reactor.runtime.discovery import find_actuators, with_actuators
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         print(format_name(name) + ("" if each.routes else ": takes no step"))
         for step, routes in each.routes.items():
             print(f"  {step}: {routes}")
-    notes = [note for each in advice.values() for note in each.notes]
+    notes = [*program.notes, *(note for each in advice.values() for note in each.notes)]
     if notes:
         print("", *notes, sep="\n")
     if waiting:
@@ -95,9 +95,12 @@ def _follows_from(mistake: Mistake, earlier: list[Mistake]) -> bool:
 
 def _syntax_mistakes(rules: list[RuleText]) -> list[Mistake]:
     mistakes = []
-    for rule in filterfalse(keyword_of, rules):
+    for rule in rules:
         try:
-            parse_rule(rule)
+            if (keyword := keyword_of(rule)) is None:
+                parse_rule(rule)
+            elif keyword == "pattern":
+                parse_pattern(rule)
         except LoadError as error:
             mistakes += error.mistakes
     return mistakes

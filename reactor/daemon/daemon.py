@@ -137,6 +137,7 @@ class Daemon:
                 core.committer.touch()
             elif waiting and now.engine_ms - then.engine_ms >= limits.HEARTBEAT_S * 1000:
                 core.committer.touch()
+            core.follow_wall_clock()
 
     def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """A task whose failure stops the daemon."""
@@ -196,7 +197,9 @@ class Daemon:
         if not self.ready:  # A save made meanwhile is noticed once it has resumed.
             return False
         try:
-            core.switch_to(self._sources.read(core.edition, has_rules=bool(core.rule_names)))
+            core.switch_to(
+                self._sources.read(core.edition, has_rules=bool(core.rule_names or core.edition.rules))
+            )
         except ReactorError as error:
             self._reload_failed(error)
             return False

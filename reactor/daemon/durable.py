@@ -104,6 +104,18 @@ class DurableCore(Core):
     def wall_ms(self, time_ms: int) -> int:
         return time_ms + self.committed_clock.wall_ms - self.committed_clock.engine_ms
 
+    def _calendar_offset_ms(self) -> int:
+        """How far the wall clock is ahead. The jitter of reading two clocks is no reason to move ticks."""
+        now, known_ms = self.clock(), self.engine.calendar_offset_ms
+        offset_ms = now.wall_ms - now.engine_ms
+        return offset_ms if abs(offset_ms - known_ms) >= limits.CALENDAR_SLACK_MS else known_ms
+
+    def follow_wall_clock(self) -> None:
+        offset_ms = self._calendar_offset_ms()
+        if offset_ms != self.engine.calendar_offset_ms and not self.closed:
+            self._wants_snapshot = True  # The journal is only ever replayed under the offset of its snapshot.
+            self._step(lambda now_ms: self.engine.set_calendar(now_ms, offset_ms))
+
     # Inputs
 
     async def submit(self, changes: Sequence[Change]) -> None:
@@ -166,7 +178,8 @@ class DurableCore(Core):
         self._hold(self._recovered)
         self._recovered = []
         writes = fresh.writes(self.engine.site)
-        self._take_step(lambda now_ms: self.engine.resume(now_ms, writes), self.now_ms(), ())
+        offset_ms = self._calendar_offset_ms()
+        self._take_step(lambda now_ms: self.engine.resume(now_ms, writes, offset_ms), self.now_ms(), ())
         self._rules_changed()
         self.memory.arm()
         for start in self._late_watches:

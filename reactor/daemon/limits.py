@@ -5,6 +5,7 @@ JOURNAL_BYTES = 2 << 20
 """A snapshot replaces the journal once that is larger than this and than the snapshot."""
 HEARTBEAT_S = 60.0
 CLOCK_CHECK_S = 1.0
+CALENDAR_SLACK_MS = 500
 CLOCK_JUMP_MS = 1000
 
 MAX_SYNC_WAIT_S = 8.0

@@ -13,6 +13,7 @@ from reactor.engine import revival, snapshot
 from reactor.engine.network import Network
 from reactor.engine.observer import ChangeCallback, Observer
 from reactor.engine.outputs import Output
+from reactor.engine.patterns import Pattern
 from reactor.engine.rulebook import Program, Rulebook, Running, name_taken, too_many_rules
 from reactor.language.rules import RuleText
 from reactor.site.changes import Change, Write
@@ -95,14 +96,28 @@ class Engine:
         network.now_ms = now_ms
         return outputs
 
-    def resume(self, now_ms: int, changes: Sequence[Change] = ()) -> list[Output]:
+    def resume(
+        self, now_ms: int, changes: Sequence[Change] = (), calendar_offset_ms: int | None = None
+    ) -> list[Output]:
         """The one step after downtime: the fresh values, with every missed deadline judged now."""
         checked = check_input(self.site, changes)
         self._check_time(now_ms)
         self._network.now_ms = now_ms
+        if calendar_offset_ms is not None:
+            self._network.set_calendar(calendar_offset_ms)
         self._network.deadlines.wake_due(now_ms)
         self._network.apply(checked)
         return self._step_after_edit()
+
+    @property
+    def calendar_offset_ms(self) -> int:
+        return self._network.calendar_offset_ms
+
+    def set_calendar(self, now_ms: int, offset_ms: int) -> list[Output]:
+        """The step in which the wall clock is found to be this far ahead of the engine's. Ticks follow it."""
+        outputs = self.advance(now_ms)
+        self._network.set_calendar(offset_ms)
+        return outputs + self._step()
 
     def observe(self, type_name: str, callback: ChangeCallback) -> None:
         """Has `callback` told, inside each step, of every net change and press on the nodes of a type."""
@@ -148,7 +163,9 @@ class Engine:
             raise mistake_at(call.span, f"a query only looks and cannot call `{call.name}`; add it as a rule")
         outputs = self.advance(now_ms)
         past = object()
-        rulebook.start(compiled, lambda _: past)
+        running = rulebook.start(compiled, lambda _: past)
+        if not actions:
+            rulebook.catch_up(running)
         self._order[name] = next(self._places)
         return outputs + self._step()
 
@@ -192,6 +209,7 @@ class Engine:
         saved = snapshot.decode(data)
         nodes, deleted = revival.nodes(saved, model, former)
         engine = cls(replace(model, nodes=tuple(nodes)), saved.now_ms if now_ms is None else now_ms)
+        engine._network.set_calendar(saved.calendar_offset_ms)
         for node in deleted:
             engine._network.add_departed(node)
         texts = revival.texts(saved) if rules is None else rules
@@ -208,6 +226,14 @@ class Engine:
         if name not in self._order:
             raise InputError(f"there is no rule `{name}`{suggest(str(name), self._order)}")
         return self._rulebook.rules[name]
+
+    def mismatches(self, rule: str, node: str) -> dict[str, int]:
+        """For each pattern that a rule runs on a node, how often it has had to start afresh there."""
+        return {
+            operator.built.name: count
+            for operator in self.rule(rule).operators.values()
+            if isinstance(operator, Pattern) and (count := operator.mismatches(node)) is not None
+        }
 
     # Steps
 

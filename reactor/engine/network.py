@@ -45,6 +45,9 @@ class Network:
     def __init__(self, schema: Schema, now_ms: int) -> None:
         self.site = Site(schema)
         self.now_ms = now_ms
+        self.calendar_offset_ms = 0
+        """How far the wall clock is ahead of the engine's. `calendar_set` hears when that changes."""
+        self.calendar_set = Readers([])
         self.step = 1
         self.deadlines = Deadlines()
         self.queue: list[tuple[int, Port]] = []
@@ -64,6 +67,14 @@ class Network:
         self._in_follow_up: list[tuple[Port, Hashable]] = []
         self._removed: list[tuple[Table, int]] = []
         self._departed: dict[tuple[Table, str], int] = {}
+
+    @property
+    def calendar_ms(self) -> int:
+        return self.now_ms + self.calendar_offset_ms
+
+    def set_calendar(self, offset_ms: int) -> None:
+        self.calendar_offset_ms = offset_ms
+        self.calendar_set.notify(0)
 
     def new_port(self, run: Callable[[Any], None]) -> Port:
         return Port(next(self._ranks), run, self.queue)

@@ -16,10 +16,16 @@ from reactor.site.values import Value
 
 
 class Operator:
-    """`cell` is the column of its results, and `readers` hear of each change in it."""
+    """`cell` is the column of its results, and `readers` hear of each change in it.
+
+    One whose results count as writes also keeps the step of each node's last in `written_in`, and tells
+    `repeated` of those that change nothing.
+    """
 
     cell: Any
     readers: Readers
+    written_in: Any
+    repeated: Readers
 
     def __init__(self, network: Network, inputs: Mapping[str, Operator]) -> None:
         self.network = network
@@ -81,12 +87,20 @@ class Operator:
     def compile(self, domain: Domain, term: Term) -> Callable[[int], Any]:
         return compile_term(term, self.column_of(domain))
 
-    def write_stamps(self, domain: Domain, attributes: Iterable[str]) -> list[list[int]]:
+    def write_stamps(
+        self, domain: Domain, attributes: Iterable[str], yields: Iterable[Cell] = ()
+    ) -> list[list[int]]:
         slots = self.network.slots[self.table(domain)]
-        return [slots[name].written_in for name in attributes]
+        return [slots[name].written_in for name in attributes] + [
+            self.inputs[each.key].written_in for each in yields
+        ]
 
     def new_port(
-        self, domain: Domain, run: Callable[[int], None], terms: Iterable[Term], writes: Collection[str] = ()
+        self,
+        domain: Domain,
+        run: Callable[[int], None],
+        terms: Iterable[Term],
+        writes: Collection[str | Cell] = (),
     ) -> Port:
         """Runs `run` for each node of the domain: now, when it comes or goes, when anything that the terms
         read changes, and when one of `writes`, which the terms must read, is written without a change."""
@@ -102,6 +116,8 @@ class Operator:
             if isinstance(leaf, Cell):
                 readers = self.inputs[leaf.key].readers
                 self.listen(readers, *((wake_all, None) if leaf.of_site else (port.wake, domain.node)))
+                if leaf in writes:
+                    self.listen(self.inputs[leaf.key].repeated, port.wake, domain.node)
             elif leaf.name != "name" and not leaf.of_origin:
                 slot = network.slots[table][leaf.name]
                 at_once = None if (domain.type, leaf.name) in self._indirect else run

@@ -8,12 +8,15 @@ ends in one *report*, which turns cells into outputs.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 
 from reactor.site.routes import Edge
 from reactor.site.values import Value
+
+if TYPE_CHECKING:
+    from reactor.engine.pattern_forms import Built
 
 
 class Domain(Struct, frozen=True):
@@ -107,11 +110,12 @@ class Latch(Struct, frozen=True):
 
 
 class Stage(Struct, frozen=True):
-    """A write to one of `attributes` can hit it. A hold has `wait_ms` instead."""
+    """A write to one of `attributes`, or a yield of one of `yields`, can hit it. A hold has `wait_ms` instead."""
 
     condition: Term
     attributes: tuple[str, ...]
     wait_ms: int | None
+    yields: tuple[Cell, ...] = ()
 
 
 class Sequence(Struct, frozen=True):
@@ -121,6 +125,16 @@ class Sequence(Struct, frozen=True):
     stages: tuple[Stage, ...]
     limit_ms: int | None
     cancelled: Term
+
+
+class Pattern(Struct, frozen=True):
+    """A known value written to one of `attributes`, or yielded by one of `yields`, makes an item of `reads`."""
+
+    domain: Domain
+    built: Built
+    reads: tuple[Term, ...]
+    attributes: tuple[str, ...]
+    yields: tuple[Cell, ...]
 
 
 # Operators that follow from the present alone. A restart works them out again.
@@ -184,7 +198,7 @@ class Fold(Struct, frozen=True):
     pairs: str | None
 
 
-WithHistory: TypeAlias = Verdict | Hold | Recent | Latch | Sequence
+WithHistory: TypeAlias = Verdict | Hold | Recent | Latch | Sequence | Pattern
 Operator: TypeAlias = WithHistory | Inherit | AnyChild | Pairs | Product | Fold
 
 
@@ -197,12 +211,14 @@ class Members(Struct, frozen=True):
 
 
 class Values(Struct, frozen=True):
-    """`value` is unknown on a node that is not selected. A write to one of `attributes` repeats it."""
+    """`value` is unknown on a node that is not selected. A write to one of `attributes` repeats it, and so
+    does a yield of one of `yields`."""
 
     domain: Domain
     value: Term
     attributes: tuple[str, ...]
     is_event: bool
+    yields: tuple[Cell, ...] = ()
 
 
 class Invocation(Struct, frozen=True):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from reactor.base.errors import mistake_at
 from reactor.base.limits import MAX_OPERATORS
 from reactor.engine import plan
+from reactor.engine.pattern_forms import build_pattern
 from reactor.engine.plan import FALSE, TRUE, UNKNOWN, Apply, Cell, Const, Domain, If, Term
 from reactor.language import syntax
 from reactor.language.canonical import canonical
@@ -84,7 +85,11 @@ class _Planner:
             return plan.Values(domain, _only_if(selected, self._read(read, domain)), (), is_event=False)
         if read is not None and read.argument is not None:
             value = _only_if(selected, self._term(read.argument, _domain(rule.target)))
-            return plan.Values(domain, value, syntax.own_attributes(read.argument), read.kind == "event")
+            attributes, yields = (
+                syntax.own_attributes(read.argument),
+                self._yields(read.argument, _domain(rule.target)),
+            )
+            return plan.Values(domain, value, attributes, read.kind == "event", yields)
         if rule.call is None:
             return plan.Members(domain, selected)
         first = self._invocation(rule.call)
@@ -131,6 +136,8 @@ class _Planner:
                 return self._exists(expression, domain)
             case syntax.Read():
                 return self._read(expression, domain)
+            case syntax.Match():
+                return self._match(expression, domain)
             case syntax.Held():
                 operator = plan.Hold(domain, term(expression.condition), expression.duration_ms)
             case syntax.Recent():
@@ -140,11 +147,26 @@ class _Planner:
                 trigger = self._term(expression.trigger, domain, (*releases, release))
                 operator = plan.Latch(domain, trigger, release)
             case syntax.Sequence():
-                stages = tuple(_stage(stage, term(stage)) for stage in expression.stages)
+                stages = tuple(
+                    _stage(stage, term(stage), self._yields(stage, domain)) for stage in expression.stages
+                )
                 operator = plan.Sequence(domain, stages, expression.limit_ms, _joined("|", releases))
             case _:
                 raise AssertionError(expression)
         return self._add(operator, _history_key("{}", expression, domain, releases))
+
+    def _match(self, match: syntax.Match, domain: Domain) -> Cell:
+        key, pattern = _history_key("{}", match, domain, ()), match.pattern
+        if key in self.operators:
+            return Cell(key)
+        built = build_pattern(pattern)
+        reads = tuple(self._term(read, domain) for read in built.reads)
+        yields = tuple(dict.fromkeys(self._match(call, domain) for call in pattern.calls))
+        return self._add(plan.Pattern(domain, built, reads, tuple(pattern.attributes), yields), key)
+
+    def _yields(self, expression: syntax.Expression, domain: Domain) -> tuple[Cell, ...]:
+        """The cells whose every new value counts as a write to the expression, changed or not."""
+        return tuple(dict.fromkeys(self._match(match, domain) for match in syntax.own_matches(expression)))
 
     def _verdict(self, condition: syntax.Expression, domain: Domain, releases: tuple[Cell, ...] = ()) -> Cell:
         operator = plan.Verdict(domain, self._term(condition, domain, releases))
@@ -269,10 +291,10 @@ class _Planner:
         return self._add(plan.Pairs(tuple(layers)))
 
 
-def _stage(stage: syntax.Expression, condition: Term) -> plan.Stage:
+def _stage(stage: syntax.Expression, condition: Term, yields: tuple[Cell, ...]) -> plan.Stage:
     if isinstance(stage, syntax.Held):
         return plan.Stage(condition, (), stage.duration_ms)
-    return plan.Stage(condition, syntax.own_attributes(stage), None)
+    return plan.Stage(condition, syntax.own_attributes(stage), None, yields)
 
 
 def _history_key(form: str, expression: syntax.Expression, domain: Domain, releases: tuple[Cell, ...]) -> str:

@@ -50,6 +50,9 @@ class Report(Operator):
     def _adopt(self, row: int, record: Record) -> None:
         raise NotImplementedError
 
+    def tell_problem(self, message: str, node: str) -> None:
+        self.network.outputs.append(Output(self.network.now_ms, self.rule, "problem", node, message))
+
     def owed(self) -> list[str]:
         """The nodes that are still due an `else`."""
         return []
@@ -92,9 +95,9 @@ class Values(Report):
         self._shown_as: list[str] | list[None] = [None] if spec.domain.type == SITE else self._names
         self._is_event = spec.is_event
         self._value = self.compile(spec.domain, spec.value)
-        self._stamps = self.write_stamps(spec.domain, spec.attributes)
-        terms = [spec.value, *map(plan.Attr, spec.attributes)]
-        self._port = self.new_port(spec.domain, self._report, terms, spec.attributes)
+        self._stamps = self.write_stamps(spec.domain, spec.attributes, spec.yields)
+        terms = [spec.value, *map(plan.Attr, spec.attributes), *spec.yields]
+        self._port = self.new_port(spec.domain, self._report, terms, (*spec.attributes, *spec.yields))
 
     def _report(self, row: int) -> None:
         network = self.network

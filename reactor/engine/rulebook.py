@@ -11,9 +11,10 @@ from typing import Any, TypeAlias
 
 from reactor.base.errors import LoadError, Mistake, Span, mistake_at
 from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_RULES
-from reactor.engine import calls, carry, fold, pairs, plan, reports, temporal
+from reactor.engine import calls, carry, fold, pairs, patterns, plan, reports, temporal
 from reactor.engine.network import Network
 from reactor.engine.operator import Operator
+from reactor.engine.pattern_forms import build_pattern
 from reactor.engine.planner import plan_rule
 from reactor.language import syntax
 from reactor.language.canonical import canonical_query
@@ -29,6 +30,7 @@ _OPERATORS: dict[type, Callable[[Network, Mapping[str, Operator], Any], Operator
     plan.Recent: temporal.Recent,
     plan.Latch: temporal.Latch,
     plan.Sequence: temporal.Sequence,
+    plan.Pattern: patterns.Pattern,
     plan.Inherit: carry.Inherit,
     plan.AnyChild: carry.AnyChild,
     plan.Pairs: pairs.Pairs,
@@ -63,6 +65,17 @@ class Program:
     definitions: Definitions
     rules: list[Compiled]
 
+    @property
+    def notes(self) -> list[Mistake]:
+        """What could not be proved of the patterns, as rules call them or else as they stand."""
+        specs = (spec for each in self.rules for spec in each.plan.operators.values())
+        called = [spec.built for spec in specs if isinstance(spec, plan.Pattern)]
+        notes = {note.span: note for built in called for note in built.notes}
+        alone = (
+            note for pattern in self.definitions.patterns.sound for note in build_pattern(pattern).doubts
+        )
+        return list((notes | {note.span: note for note in alone if note.span not in notes}).values())
+
 
 @dataclass
 class Running:
@@ -86,7 +99,7 @@ class Rulebook:
         parsed = parse_rule(text)
         query = canonical_query(parsed)
         known_nodes = (earlier or self._as_running)(parsed.name, query)
-        rule = check_rule(parsed, self._network.site, self._router, known_nodes)
+        rule = check_rule(parsed, self._network.site, self._router, definitions, known_nodes)
         return Compiled(text, query, rule, plan_rule(rule))
 
     def _as_running(self, name: str, query: str) -> Mapping[str, str] | None:
@@ -101,6 +114,7 @@ class Rulebook:
         first_named: dict[str, Span] = {}
         mistakes: list[Mistake] = []
         definitions = check_definitions(list(filter(keyword_of, texts)), self._network.site, mistakes)
+        mistakes += definitions.patterns.check_each(self._network.site, definitions, build_pattern)
         for text in filterfalse(keyword_of, texts):
             if (named := rule_name(text)) and (first := first_named.setdefault(*named)) is not named[1]:
                 mistakes += name_taken(*named, first).mistakes
@@ -108,7 +122,10 @@ class Rulebook:
                 compiled.append(self.compile(text, definitions, earlier))
             except LoadError as error:
                 mistakes += error.mistakes
-            if len(mistakes) > MAX_MISTAKES_SHOWN:
+            if (
+                len(mistakes) > MAX_MISTAKES_SHOWN
+                and len(mistakes := list(dict.fromkeys(mistakes))) > MAX_MISTAKES_SHOWN
+            ):
                 break
         if mistakes:
             raise LoadError(_in_written_order(mistakes, texts))
@@ -122,7 +139,10 @@ class Rulebook:
         """Starts a rule, in place of any of that name. Operators with equal `past(key)` share a history."""
         name = compiled.rule.name
         former = self.rules.get(name)
-        if former is not None and former.compiled.query == compiled.query:
+        if former is not None and (former.compiled.query, former.compiled.plan) == (
+            compiled.query,
+            compiled.plan,
+        ):
             former.compiled = compiled
             return former
         operators: dict[str, Operator] = {}
@@ -138,11 +158,22 @@ class Rulebook:
         ending = compiled.plan.report
         inputs = {each: operators[each] for each in plan.inputs(ending)}
         running = Running(compiled, operators, _REPORTS[type(ending)](self._network, inputs, name, ending))
+        for operator in operators.values():
+            if isinstance(operator, patterns.Pattern):
+                operator.report_second_parses(running.report)
         if former is not None:
             running.report.adopt(former.report.records())
             self._release(former)
         self.rules[name] = running
         return running
+
+    def catch_up(self, query: Running) -> None:
+        """Lets a query's patterns go on from where the rules have brought them, so it shows what they see."""
+        for operator in query.operators.values():
+            if isinstance(operator, patterns.Pattern):
+                for other in self._users:
+                    if isinstance(other, patterns.Pattern):
+                        operator.follow(other)
 
     def stop(self, name: str) -> None:
         self._release(self.rules.pop(name))

@@ -46,6 +46,7 @@ class Snapshot(Struct):
 
     version: int
     now_ms: int
+    calendar_offset_ms: int
     tables: dict[str, SavedTable]
     rules: list[SavedRule]
     histories: list[list[list[Any]]]
@@ -76,7 +77,9 @@ def save(network: Network, rulebook: Rulebook, without: Container[str]) -> bytes
         [[column[row] for row in each.rows(each.domain)] for column in each.history] for each in places
     ]
     definitions = [text.span.text for text in rulebook.definitions.texts]
-    return msgspec.msgpack.encode(Snapshot(VERSION, network.now_ms, tables, rules, columns, definitions))
+    return msgspec.msgpack.encode(
+        Snapshot(VERSION, network.now_ms, network.calendar_offset_ms, tables, rules, columns, definitions)
+    )
 
 
 def _save_table(table: Table) -> SavedTable:

@@ -123,14 +123,15 @@ class Sequence(Temporal):
         self._every_stage = (1 << self._count) - 1
         self._limit_ms = spec.limit_ms
         self._waits_ms = [stage.wait_ms for stage in spec.stages]
-        self._stamps = [self.write_stamps(domain, stage.attributes) for stage in spec.stages]
+        self._stamps = [self.write_stamps(domain, stage.attributes, stage.yields) for stage in spec.stages]
         conditions = [stage.condition for stage in spec.stages]
         self._truths = compile_truths(conditions, self.column_of(domain))
         self._cancelled = None if spec.cancelled == plan.FALSE else self.compile(domain, spec.cancelled)
         # A write can hit a stage through one of its inner holds or latches too, whose cells hide it.
         writes = {name for stage in spec.stages[1:] for name in stage.attributes}
-        terms = [*conditions, spec.cancelled, *map(plan.Attr, sorted(writes))]
-        self._timer = self.new_timer(domain, self.new_port(domain, self._judge, terms, writes))
+        yields = [cell for stage in spec.stages[1:] for cell in stage.yields]
+        terms = [*conditions, spec.cancelled, *map(plan.Attr, sorted(writes)), *yields]
+        self._timer = self.new_timer(domain, self.new_port(domain, self._judge, terms, (*writes, *yields)))
 
     def _judge(self, row: int) -> None:
         truths = self._truths(row)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from reactor.engine.plan import Apply, Attr, Cell, Const, If, Term
+from reactor.engine.plan import Apply, Attr, Cell, Const, If, Term, leaves
 from reactor.site.values import Value
 
 ColumnOf: TypeAlias = Callable[[Attr | Cell], Any]
@@ -48,6 +48,17 @@ def compile_truths(terms: Sequence[Term], column_of: ColumnOf) -> Callable[[int]
     return function
 
 
+def compile_function(term: Term, names: Sequence[str], *, packed: bool = False) -> Callable[..., Value]:
+    """A function that is given the term's attributes, in the order of `names`: each as an argument or, if
+    `packed`, all in one list."""
+    writer = _Writer(lambda _: None)
+    for leaf in leaves(term):
+        assert isinstance(leaf, Attr)
+        writer.loaded[leaf] = f"values[{names.index(leaf.name)}]"
+    function: Callable[..., Value] = writer.function("values" if packed else "*values", writer.variable(term))
+    return function
+
+
 @lru_cache(maxsize=4096)
 def _binder(source: str) -> Any:
     namespace: dict[str, Any] = {"__builtins__": {}}
@@ -60,7 +71,7 @@ class _Writer:
         self.lines: list[str] = []
         self._column_of = column_of
         self._bound: dict[str, object] = {}
-        self._loaded: dict[Attr | Cell, str] = {}
+        self.loaded: dict[Attr | Cell, str] = {}
 
     def function(self, parameters: str, result: str) -> Any:
         body = "".join(f"  {line}\n" for line in [*self.lines, f"return {result}"])
@@ -72,14 +83,14 @@ class _Writer:
             case Const():
                 return self._bind(term.value)
             case Attr() | Cell():
-                if term not in self._loaded:
+                if term not in self.loaded:
                     index = "row"
                     if isinstance(term, Attr) and term.of_origin:
                         index = "origin"
                     elif isinstance(term, Cell) and term.of_site:
                         index = "0"
-                    self._loaded[term] = self._assign(f"{self._bind(self._column_of(term))}[{index}]")
-                return self._loaded[term]
+                    self.loaded[term] = self._assign(f"{self._bind(self._column_of(term))}[{index}]")
+                return self.loaded[term]
             case If():
                 condition, then, otherwise = map(self.variable, (term.condition, term.then, term.otherwise))
                 return self._assign(

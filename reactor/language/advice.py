@@ -93,6 +93,9 @@ class _Adviser:
                 self._await(scope if isinstance(part, syntax.Own) else self._origins, part.attribute)
             elif isinstance(part, syntax.Path):
                 self._path(part, scope)
+            elif isinstance(part, syntax.Match):
+                for read in part.pattern.reads:
+                    self._expression(read, scope)
             elif isinstance(part, syntax.Read):
                 members = self._path(part.path, scope)
                 if part.argument is not None:

@@ -35,6 +35,12 @@ def canonical(expression: syntax.Expression) -> str:
             return ("/" if expression.absolute else "") + "/".join(map(_step, expression.steps))
         case syntax.Access():
             return f"{canonical(expression.path)}.{_call(expression.call)}"
+        case syntax.Use():
+            return _call(expression.call)
+        case syntax.Given():
+            return f"<{expression.name}>"
+        case syntax.Match():
+            return f"<pattern {expression.pattern.digest}>"
         case syntax.Read():
             argument = "" if expression.argument is None else canonical(expression.argument)
             return f"{canonical(expression.path)}.{expression.function}({argument})"

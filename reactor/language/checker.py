@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from reactor.base.errors import LoadError, suggest
 from reactor.language import syntax
+from reactor.language.definitions import Definitions
 from reactor.language.expressions import ExpressionChecker, mismatch_hint, plain
 from reactor.language.scope import WHOLE_SITE, Scope
 from reactor.site.routes import Router
@@ -14,13 +15,17 @@ from reactor.site.values import DESCRIBED, Kind, a, format_name, format_value
 
 
 def check_rule(
-    rule: syntax.Rule, site: Site, router: Router, known_nodes: Mapping[str, str] | None = None
+    rule: syntax.Rule,
+    site: Site,
+    router: Router,
+    definitions: Definitions,
+    known_nodes: Mapping[str, str] | None = None,
 ) -> syntax.Rule:
     """The rule with its names settled. Raises `LoadError` with all its mistakes.
 
     `known_nodes` is the `nodes` of an earlier check, for a rule that is running already.
     """
-    checker = _RuleChecker(site, router, known_nodes)
+    checker = _RuleChecker(site, router, known_nodes, definitions)
     checked = checker.rule(rule)
     if checker.mistakes:
         raise LoadError(sorted(checker.mistakes, key=lambda mistake: mistake.span.start))
@@ -39,7 +44,11 @@ class _RuleChecker(ExpressionChecker):
         if targets is None:
             return rule
         call = rule.call
-        if call is not None and call.arguments is not None and call.name not in (*AGGREGATES, "get"):
+        is_defined = call is not None and self._is_defined(call.name)
+        if call is not None and is_defined and call.name in self._types[targets.type].actions:
+            message = f"`{call.name}` is an action of {a(targets.type)}, and is also defined in the rules"
+            self.fault(call.span, f"{message}; rename the definition")
+        if call and call.arguments is not None and call.name not in (*AGGREGATES, "get") and not is_defined:
             scope = replace(targets, origin=origin)
             otherwise = rule.otherwise and self._action(rule.otherwise, scope)
             return replace(rule, call=self._action(call, scope), otherwise=otherwise)
@@ -85,7 +94,10 @@ class _RuleChecker(ExpressionChecker):
         elif owners:
             hint = f"; {a(owners[0])} has, so try `/{format_name(owners[0])}.{format_name(call.name)}(...)`"
         else:
-            hint = suggest(call.name, [*node_type.actions, *(n for n in RESERVED_CALLS if n != call.name)])
+            hint = suggest(
+                call.name,
+                [*node_type.actions, *self._defined_names(), *(n for n in RESERVED_CALLS if n != call.name)],
+            )
         self.fault(call.span, f"{a(node_type.name)} has no action `{call.name}`{hint}")
 
     def _against(self, signature: Action, call: syntax.Call, arguments: tuple[syntax.Argument, ...]) -> None:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from reactor.base.errors import LoadError, Mistake, Span
+from reactor.language.patterns import Patterns
 from reactor.language.rules import RuleText
 from reactor.language.tokens import tokenize
 from reactor.site.tree import Site
@@ -21,6 +22,7 @@ class Definitions:
     """The definition lines as written, and what they define."""
 
     texts: tuple[RuleText, ...] = ()
+    patterns: Patterns = field(default_factory=Patterns)
 
 
 def keyword_of(text: RuleText) -> str | None:
@@ -41,4 +43,11 @@ def defined_name(text: RuleText) -> tuple[str, Span] | None:
 
 def check_definitions(texts: Sequence[RuleText], site: Site, mistakes: list[Mistake]) -> Definitions:
     """Adds to `mistakes` instead of raising, so that the rules are checked too."""
-    return Definitions(tuple(texts))
+    patterns = Patterns()
+    for text in texts:
+        try:
+            if keyword_of(text) == "pattern":
+                patterns.define(text, defined_name(text))
+        except LoadError as error:
+            mistakes += error.mistakes
+    return Definitions(tuple(texts), patterns)

@@ -4,21 +4,26 @@ A part that has a mistake gets the kind `None`, which fits anywhere, so each mis
 rest of the rule is still checked.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import time
 from itertools import chain
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from reactor.base.errors import Mistake, Span, closest, suggest
+from reactor.base.errors import LoadError, Mistake, Span, closest, suggest
 from reactor.language import syntax
-from reactor.language.parser import COMPARISONS
+from reactor.language.parser import COMPARISONS, FUNCTIONS
 from reactor.language.scope import WHOLE_SITE, Scope, reach
 from reactor.language.syntax import Expression
 from reactor.site.routes import Edge, Hop, NoRouteError, RouteError, Router
 from reactor.site.schema import AGGREGATES
 from reactor.site.tree import SITE, Site
 from reactor.site.values import DESCRIBED, Kind, a, format_name, format_value
+
+if TYPE_CHECKING:
+    from reactor.language.definitions import Definitions
 
 Typed: TypeAlias = tuple[Expression, Kind | None]
 
@@ -42,7 +47,11 @@ class ExpressionChecker:
     """With `known_nodes`, the rule has been loaded before: names keep the types that they had then, and
     nothing that has since happened to the site counts as a mistake."""
 
-    def __init__(self, site: Site, router: Router, known_nodes: Mapping[str, str] | None) -> None:
+    def __init__(
+        self, site: Site, router: Router, known_nodes: Mapping[str, str] | None, definitions: Definitions
+    ) -> None:
+        self.surroundings = (site, router, known_nodes, definitions)
+        self._definitions = definitions
         self.mistakes: list[Mistake] = []
         self.nodes: dict[str, str] = {}
         self._site = site
@@ -120,11 +129,17 @@ class ExpressionChecker:
         if arguments is None:
             kind = self._attribute(call.span, members.type, name, after_dot=True)
             return syntax.Read(span, path, "get", syntax.Own(call.span, name), kind)
+        if self._is_defined(name):
+            value, kind = self._use(syntax.Use(call.span, call), members)
+            return syntax.Read(span, path, "get", value, kind)
         if name != "get" and name not in AGGREGATES:
             if name == "set" or name in self._types[members.type].actions:
                 self.fault(call.span, f"the action `{name}` can only be called at the end of a rule")
             else:
-                self.fault(call.span, f"there is no aggregate `{name}`{suggest(name, (*AGGREGATES, 'get'))}")
+                self.fault(
+                    call.span,
+                    f"there is no aggregate `{name}`{suggest(name, (*AGGREGATES, 'get', *self._defined_names()))}",
+                )
             return syntax.Read(span, path, name, None, None)
         if name == "count":
             if arguments:
@@ -183,7 +198,7 @@ class ExpressionChecker:
         owners = [other.name for other in self._types.values() if name in other.attributes]
         written = format_name(name)
         likely = closest(name, [*node_type.attributes, "name"])
-        if after_dot and (name in node_type.actions or name in AGGREGATES):
+        if self._is_defined(name) or (after_dot and (name in node_type.actions or name in AGGREGATES)):
             hint = f"; to call it, write `{written}()`"
         elif after_dot and name in self._types:
             hint = f"; to step to a type, write `/{written}`"
@@ -245,7 +260,45 @@ class ExpressionChecker:
                 return self._word_or_path(expression, scope)
             case syntax.Access():
                 return self._access(expression, scope)
+            case syntax.Use():
+                return self._use(expression, scope)
         raise AssertionError(expression)
+
+    # What the rules file defines
+
+    def _defined_names(self) -> list[str]:
+        return [*self._definitions.patterns.spans]
+
+    def _is_defined(self, name: str) -> bool:
+        return name in self._definitions.patterns
+
+    def _use(self, use: syntax.Use, scope: Scope) -> Typed:
+        call = use.call
+        if call.name in self._definitions.patterns:
+            return self._match(use, scope)
+        likely = closest(call.name, (*FUNCTIONS, *self._defined_names()))
+        hint = f"did you mean `{likely}`?" if likely else "the functions are `known` and `recent`"
+        if call.name in AGGREGATES:
+            hint = f"an aggregate follows a path, as in `TYPE.{call.name}(...)`"
+        elif not likely and not call.arguments:
+            hint += f", and no line defines `pattern {format_name(call.name)} = ...`"
+        self.fault(call.span, f"there is no function `{call.name}`; {hint}")
+        return use, None
+
+    def _match(self, use: syntax.Use, scope: Scope) -> Typed:
+        call = use.call
+        if call.arguments:
+            self.fault(
+                call.arguments[0].span, f"a pattern takes no arguments; write `{format_name(call.name)}()`"
+            )
+        try:
+            pattern = self._definitions.patterns.called(call.name, call.span, scope, self)
+        except LoadError as error:
+            self.mistakes += error.mistakes
+            if call.name not in self._definitions.patterns.broken:
+                self.fault(call.span, f"the pattern `{call.name}` cannot be called on {a(scope.type)}")
+            return use, None
+        return syntax.Match(use.span, pattern), pattern.kind
 
     def _word_or_path(self, path: syntax.Path, scope: Scope) -> Typed:
         word = path.steps[0]

@@ -11,22 +11,16 @@ from reactor.language import syntax
 from reactor.language.rules import RuleText
 from reactor.language.syntax import Expression
 from reactor.language.tokens import DIVIDE, Token, tokenize
-from reactor.site.schema import AGGREGATES
 from reactor.site.values import check_name, parse_duration
 
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
+FUNCTIONS = ("known", "recent")
 _WORDS_FOR_SIGNS = {"and": "&", "or": "|", "not": "!", "then": ";", "is": "="}
 
 
 def parse_rule(text: RuleText) -> syntax.Rule:
     """Raises `LoadError`."""
-    span = text.span
-    if span.end - span.start > MAX_RULE_CHARS:
-        raise mistake_at(
-            Span(span.source, span.start, span.start + 1),
-            f"this rule is longer than the limit of {MAX_RULE_CHARS:,} characters; split it with `set`",
-        )
-    return _Parser(span).rule(text.name)
+    return Parser(text.span).rule(text.name)
 
 
 def rule_name(text: RuleText) -> tuple[str, Span] | None:
@@ -40,11 +34,24 @@ def rule_name(text: RuleText) -> tuple[str, Span] | None:
     return (str(first.value), first.span) if first.kind == "name" and rest[0].kind == "=" else None
 
 
-class _Parser:
+class Parser:
+    what = "rule"
+
     def __init__(self, span: Span) -> None:
+        if span.end - span.start > MAX_RULE_CHARS:
+            raise mistake_at(
+                Span(span.source, span.start, span.start + 1),
+                f"this {self.what} is longer than the limit of {MAX_RULE_CHARS:,} characters; {self._cure}",
+            )
         self._tokens = list(tokenize(span))
         self._at = 0
         self._depth = 0
+
+    @property
+    def _cure(self) -> str:
+        return (
+            "split it with `set`" if self.what == "rule" else f"give its parts {self.what} lines of their own"
+        )
 
     def rule(self, name: str | None) -> syntax.Rule:
         first = self._next
@@ -112,14 +119,14 @@ class _Parser:
             hint = hint or f"did you mean `{keyword}`?"
         elif word == "for":
             hint = "a hold is written `(CONDITION, 5min)`"
-        found = "the rule ends here" if token.kind == "end" else f"found `{word[:40]}`"
+        found = f"the {self.what} ends here" if token.kind == "end" else f"found `{word[:40]}`"
         return mistake_at(token.span, f"expected {wanted}, but {found}{'; ' + hint if hint else ''}")
 
     @contextmanager
     def _nested(self) -> Iterator[None]:
         self._depth += 1
         if self._depth > MAX_NESTING:
-            message = f"this is nested deeper than the limit of {MAX_NESTING} levels; split it with `set`"
+            message = f"this is nested deeper than the limit of {MAX_NESTING} levels; {self._cure}"
             raise mistake_at(self._tokens[self._at - 1].span, message)
         yield
         self._depth -= 1
@@ -276,14 +283,17 @@ class _Parser:
         return syntax.Held(self._since(opening), inner, duration_ms)
 
     def _function(self) -> Expression:
-        name = self._take()
-        if name.value not in ("known", "recent"):
-            likely = closest(str(name.value), ("known", "recent"))
-            hint = f"did you mean `{likely}`?" if likely else "the functions are `known` and `recent`"
-            if name.value in AGGREGATES:
-                hint = f"an aggregate follows a path, as in `TYPE.{name.value}(...)`"
-            raise mistake_at(name.span, f"there is no function `{name.value}`; {hint}")
-        self._take()
+        name = self._next
+        if name.value not in FUNCTIONS:
+            try:
+                call = self._call()
+            except LoadError:
+                if likely := closest(str(name.value), FUNCTIONS):
+                    message = f"there is no function `{name.value}`; did you mean `{likely}`?"
+                    raise mistake_at(name.span, message) from None
+                raise
+            return syntax.Use(self._since(name), call)
+        self._at += 2
         with self._nested():
             operand = self._sequence()
         if name.value == "known":

@@ -140,8 +140,85 @@ class Read:
     kind: Kind | None
 
 
+@dataclass(frozen=True)
+class Use:
+    """`NAME(ARGS)` of something that the rules file defines. The checker settles what it is."""
+
+    span: Span
+    call: Call
+
+
+@dataclass(frozen=True)
+class Given:
+    """Inside a pattern: `it`, or the value of a part, such as `_1`."""
+
+    span: Span
+    name: str
+
+
+@dataclass(frozen=True)
+class Form:
+    """A part of a pattern. `name` is a combinator, or `name` for the use of the pattern called `word`.
+
+    `word` is otherwise the aggregate, and `number` a window's size or a tick's period. Checking writes out the
+    patterns that are used and fills in the rest. Forms that mean the same have the same `digest`.
+    """
+
+    span: Span
+    name: str
+    parts: tuple[Form, ...] = ()
+    values: tuple[Expression, ...] = ()
+    word: str = ""
+    number: int = 0
+    kind: Kind | None = None
+    digest: str = ""
+    depth: int = 1
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A pattern, checked for one type. `reads` are the attributes, paths and timed forms in its atoms.
+
+    `it` is the kind of the first stage's `it`, which is `absent` unless the pattern is meant to follow a `>>`.
+    """
+
+    span: Span
+    digest: str
+    name: str = field(compare=False)
+    stages: tuple[Form, ...] = field(compare=False, repr=False)
+    kind: Kind | None = field(compare=False)
+    attributes: Mapping[str, Kind] = field(compare=False)
+    reads: tuple[Expression, ...] = field(compare=False, repr=False)
+    it: str | None = field(compare=False)
+
+    @property
+    def calls(self) -> list[Match]:
+        return [match for read in self.reads for match in own_matches(read)]
+
+
+@dataclass(frozen=True)
+class Match:
+    """The value that a pattern last yielded on the node at hand."""
+
+    span: Span
+    pattern: Pattern
+
+
 Expression: TypeAlias = (
-    Literal | Own | Origin | Operation | Held | Recent | Latch | Sequence | Path | Access | Read
+    Literal
+    | Own
+    | Origin
+    | Operation
+    | Held
+    | Recent
+    | Latch
+    | Sequence
+    | Path
+    | Access
+    | Read
+    | Use
+    | Given
+    | Match
 )
 
 
@@ -186,6 +263,11 @@ def outside_paths(expression: Expression) -> Iterator[Expression]:
     yield expression
     for part in parts(expression):
         yield from outside_paths(part)
+
+
+def own_matches(expression: Expression) -> list[Match]:
+    """The patterns that a checked expression calls outside any path."""
+    return [part for part in outside_paths(expression) if isinstance(part, Match)]
 
 
 def own_attributes(expression: Expression) -> tuple[str, ...]:

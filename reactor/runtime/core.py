@@ -14,6 +14,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from reactor.base.errors import InputError, LoadError, ReactorError, Source, Span
@@ -176,8 +177,7 @@ class Core:
             self._step(lambda now_ms: self.engine.apply(now_ms, changes), changes)
 
     def load(self, rules: Sequence[RuleText]) -> None:
-        watched = [rule for rule, _ in self._watches.values()]
-        self._step(lambda now_ms: self.engine.load(now_ms, [*rules, *watched]))
+        self._step(lambda now_ms: self._with_watches(partial(self.engine.load, now_ms), rules, "rules were"))
         self.start_drivers()
 
     def add_rule(self, rule: RuleText) -> None:
@@ -410,21 +410,30 @@ class Core:
         self.start_drivers()
 
     def revived(self, former: Model, model: Model, rules: Sequence[RuleText], now_ms: int) -> Engine:
-        """`Engine.revive` on the present state. A watch that the new model breaks is ended, not in the way."""
-        data, watched = self.engine.snapshot(), {rule.span.source: rule for rule, _ in self._watches.values()}
+        """`Engine.revive` on the present state."""
+        revive = partial(Engine.revive, model, self.engine.snapshot(), former=former, now_ms=now_ms)
+        return self._with_watches(revive, rules, "model was")
+
+    def _with_watches(self, load: Callable[[list[RuleText]], T], rules: Sequence[RuleText], what: str) -> T:
+        """Loads the rules and the watches. A watch that the edit breaks is ended, not in the way."""
+        watched = {rule.span.source: rule for rule, _ in self._watches.values()}
         broken: dict[str, str] = {}
         while True:
             try:
-                engine = Engine.revive(model, data, [*rules, *watched.values()], former, now_ms)
+                loaded = load([*rules, *watched.values()])
                 break
             except LoadError as error:
-                if own := [mistake for mistake in error.mistakes if mistake.span.source not in watched]:
-                    raise LoadError(own) from None
-                for source, mistake in {each.span.source: each for each in error.mistakes}.items():
+                # A watch can have mistakes that stand in a pattern, so the rules are judged without it.
+                of_watches = {
+                    each.span.source: each for each in error.mistakes if each.span.source in watched
+                }
+                if not of_watches:
+                    raise
+                for source, mistake in of_watches.items():
                     broken[str(watched.pop(source).name)] = mistake.message
         for name, message in broken.items():
-            self._watches.pop(name)[1].fail(ReactorError(f"the model was reloaded, and now {message}"))
-        return engine
+            self._watches.pop(name)[1].fail(ReactorError(f"the {what} reloaded, and now {message}"))
+        return loaded
 
     def _move_into(self, engine: Engine) -> None:
         former = self.engine.site

@@ -6,7 +6,7 @@ from typing import Any, Literal, cast
 
 from reactor.base.errors import InputError, LoadError, Mistake, Source, Span, closest, mistake_at, suggest
 from reactor.base.limits import MAX_MISTAKES_SHOWN
-from reactor.language.definitions import DEFINING
+from reactor.language.definitions import DEFINING, keyword_of
 from reactor.language.rules import RuleText
 from reactor.replay.scenarios.reports import Report, one_line
 from reactor.replay.scenarios.script import Arrangement, Expected, Moment, Reload, Scenario, Written
@@ -94,6 +94,8 @@ class _Parser:
         """Only inside brackets can a rule go on with `>` or a duration, so elsewhere those end it."""
         if self._rule_indent is None or indent <= self._rule_indent:
             return False
+        if words.sees(">>") and "actuators" not in self.single:  # Then it is no expected effect.
+            return keyword_of(self._rules_so_far()[-1]) == "pattern"
         return self._open_brackets > 0 or not (words.sees(">") or words.peek(DURATION))
 
     def _note_rule(self, start: int, words: Words) -> None:

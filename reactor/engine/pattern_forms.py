@@ -1,0 +1,304 @@
+"""Turns a checked pattern into machines of `reactor.qre`, which proves it unambiguous on the way.
+
+An item is a list: the period of the tick (0 for a reading), `it`, and then whatever the atoms read. A rule's
+condition has three values and a machine's has two, so each becomes a pair: that it is true, and that it is false.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import time
+from functools import lru_cache, partial
+from math import isfinite
+from typing import Any
+
+from reactor.base.errors import Mistake, Span, mistake_at
+from reactor.engine import plan
+from reactor.engine.terms import compile_function
+from reactor.language import syntax
+from reactor.language.canonical import canonical
+from reactor.language.parser import COMPARISONS
+from reactor.language.syntax import Expression
+from reactor.qre import aggregates, forms
+from reactor.qre.checks import IllFormedError
+from reactor.qre.code import Inline
+from reactor.qre.conditions import ALWAYS, NEVER, Condition, Test, Variable, all_of, any_of
+from reactor.qre.errors import TooLargeError
+from reactor.qre.machine import Machine
+from reactor.qre.solver import Example, around_numbers, other_text
+from reactor.site.values import AT_REST, Kind, Value, format_duration, format_name, format_value
+
+TICK, IT, FIRST_READ = 0, 1, 2
+READING = 0
+
+_TICK = Variable((("key", TICK),), "tick")
+_UNKNOWN = Inline("None", 1)
+_AS_NUMBER = Inline("None if {0} is None else {0} + 0.0", 1)
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
+_DAY_S = 86_400
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One side of a `>>`, and the periods of the ticks that it names."""
+
+    machine: Machine
+    periods_ms: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Built:
+    """`reads` are what an item holds from `FIRST_READ` on. `doubts` say what could not be proved, and `notes`
+    add why a rule that calls the pattern would wait in vain."""
+
+    digest: str
+    name: str = field(compare=False)
+    stages: tuple[Stage, ...] = field(compare=False)
+    reads: tuple[Expression, ...] = field(compare=False)
+    doubts: tuple[Mistake, ...] = field(compare=False)
+    notes: tuple[Mistake, ...] = field(compare=False)
+
+
+@lru_cache(maxsize=256)
+def build_pattern(pattern: syntax.Pattern) -> Built:
+    """Raises `LoadError`."""
+    stages, doubts, notes, it = [], [], [], pattern.it
+    for form in pattern.stages:
+        builder = _Builder(pattern, it)
+        try:
+            machine = Machine(builder.form(form), builder.universe())
+        except IllFormedError as error:
+            raise mistake_at(
+                builder.spans[error.finding.form], error.finding.describe(builder.show)
+            ) from None
+        except TooLargeError as error:
+            raise mistake_at(pattern.span, str(error)) from None
+        stages.append(Stage(machine, tuple(sorted(builder.periods_ms))))
+        doubts += [Mistake(builder.spans[each.form], each.describe(builder.show)) for each in machine.doubts]
+        if not machine.can_match:
+            notes.append(Mistake(form.span, "no stream can match this, so it never yields"))
+        it = form.kind
+    if not pattern.attributes and not pattern.calls and not stages[0].periods_ms:
+        notes.append(
+            Mistake(pattern.span, f"`{pattern.name}` names no attribute or tick, so it gets no items")
+        )
+    noted = tuple(Mistake(note.span, f"note: {note.message}") for note in doubts + notes)
+    return Built(pattern.digest, pattern.name, tuple(stages), pattern.reads, noted[: len(doubts)], noted)
+
+
+def _samples(kind: str | None, constants: list[Any], *, unknown: bool = True) -> Sequence[Value]:
+    """A value from each class that comparisons with the constants cannot tell apart."""
+    if kind is None and constants:
+        kind = {float: "number", str: "text", time: "clock"}.get(type(constants[0]))
+        constants = [each for each in constants if type(each) is type(constants[0])]
+    samples: Sequence[Value]
+    if kind == "number":
+        samples = [number for number in around_numbers(constants or [0.0]) if isfinite(number)]
+    elif kind == "clock":
+        given = [each.hour * 3600 + each.minute * 60 + each.second for each in constants or [time()]]
+        near = [each + step for step in (0, 60, -60, 1, -1) for each in given]
+        samples = [time(each // 3600, each // 60 % 60, each % 60) for each in near if 0 <= each < _DAY_S]
+    elif kind in ("text", "event"):
+        samples = [*constants, other_text(constants), AT_REST]
+    else:
+        samples = [True, False]
+    return [*samples, None] if unknown and kind != "event" else samples
+
+
+def _term(expression: Expression) -> plan.Term:
+    """Whatever is neither a constant nor a sign is a parameter, named by its canonical text."""
+    if isinstance(expression, syntax.Literal):
+        return plan.Const(expression.value)
+    if isinstance(expression, syntax.Operation):
+        return plan.Apply(expression.signs, tuple(map(_term, expression.operands)))
+    return plan.Attr(canonical(expression))
+
+
+def _is_constant(expression: Expression) -> bool:
+    return next(plan.leaves(_term(expression)), None) is None
+
+
+def _constant(expression: Expression) -> Value:
+    return compile_function(_term(expression), [])()
+
+
+def _of_parts(expression: Expression, count: int) -> Callable[..., Value]:
+    names = [f"<_{number}>" for number in range(1, count + 1)]
+    if isinstance(expression, syntax.Given):
+        return Inline(f"{{{names.index(canonical(expression))}}}", count)
+    return compile_function(_term(expression), names)
+
+
+class _Builder:
+    def __init__(self, pattern: syntax.Pattern, it: str | None) -> None:
+        self.spans: dict[forms.Form, Span] = {}
+        self.periods_ms: set[int] = set()
+        self._pattern, self._it = pattern, it
+        self._names = ["<tick>", "<it>", *map(canonical, pattern.reads)]
+        self._made: dict[str, forms.Form] = {}
+        self._opaque: dict[object, Variable] = {}
+
+    def universe(self) -> Condition:
+        """What can be an item: a tick that the stage names, or a reading, which makes something known."""
+        pattern, written = self._pattern, ALWAYS
+        if self._it != "absent":
+            written = self._is_known(syntax.Given(pattern.span, "it"))
+        elif pattern.attributes and not pattern.calls:
+            written = any_of(self._is_written(name, kind) for name, kind in pattern.attributes.items())
+        ticks = [Test(_TICK, "==", period_ms) for period_ms in sorted(self.periods_ms)]
+        return any_of([Test(_TICK, "==", READING) & written, *ticks])
+
+    def _is_written(self, attribute: str, kind: Kind) -> Condition:
+        if format_name(attribute) not in self._names:  # It only stands inside a timed form.
+            return ALWAYS
+        variable = self._variable(syntax.Own(self._pattern.span, attribute))
+        return ~Test(variable, "==", AT_REST if kind == "event" else None)
+
+    def show(self, example: Example) -> str:
+        if example.get(_TICK):
+            return f"tick({format_duration(example[_TICK])})"
+        values = [
+            f"{variable.name}={format_value(value)}"
+            for variable, value in example.items()
+            if variable != _TICK and not variable.opaque
+        ]
+        return " ".join(values) or "a reading"
+
+    # Forms
+
+    def form(self, form: syntax.Form) -> forms.Form:
+        if form.digest not in self._made:
+            made = self._make(form, [self.form(part) for part in form.parts])
+            self.spans[made] = form.span
+            if form.word in ("count", "sum"):  # They start from a whole 0, and a rule's numbers are floats.
+                made = forms.Split([made], _AS_NUMBER)
+            self._made[form.digest] = made
+        return self._made[form.digest]
+
+    def _make(self, form: syntax.Form, parts: list[forms.Form]) -> forms.Form:
+        values = form.values
+        match form.name:
+            case "atom":
+                condition = Test(_TICK, "==", READING) & self._truths(values[0])[0]
+                return forms.Atom(condition, self._value(values[1]) if values[1:] else _UNKNOWN)
+            case "tick":
+                self.periods_ms.add(form.number)
+                return forms.Atom(Test(_TICK, "==", form.number), _UNKNOWN)
+            case "eps":
+                return forms.Empty(_constant(values[0]))
+            case "else":
+                return forms.Either(parts)
+            case "split" | "apply":
+                return forms.Split(parts, _of_parts(values[0], len(parts)))
+            case "combine":
+                return forms.Combine(parts, _of_parts(values[0], len(parts)))
+            case "window":
+                sliding = aggregates.sliding(aggregates.BY_NAME[form.word], form.number)
+                return forms.Iterate(parts[0], sliding, form.number)
+        if values:
+            return forms.Iterate(
+                parts[0], aggregates.Aggregate(_constant(values[0]), _of_parts(values[1], 2))
+            )
+        return forms.Iterate(parts[0], aggregates.BY_NAME[form.word])
+
+    def _value(self, expression: Expression) -> Callable[[list[Any]], Value]:
+        if (
+            isinstance(expression, syntax.Own)
+            and self._pattern.attributes.get(expression.attribute) == "event"
+        ):
+            return Inline(f"{{0}}[{self._names.index(canonical(expression))}] or None", 1)
+        return compile_function(_term(expression), self._names, packed=True)
+
+    # Conditions
+
+    def _variable(self, expression: Expression) -> Variable:
+        """An attribute or `it` is exact. Anything else may depend on those in ways that are not followed."""
+        text = canonical(expression)
+        if isinstance(expression, syntax.Given):
+            return Variable((("key", IT),), "it", samples=partial(_samples, self._it))
+        if isinstance(expression, syntax.Own):
+            kind = self._pattern.attributes.get(expression.attribute)
+            samples = partial(_samples, kind or "text", unknown=kind is not None)  # Else it is `name`.
+            return Variable((("key", self._names.index(text)),), text, samples=samples)
+        if text not in self._opaque:
+            name = " ".join(expression.span.text.split())[:60]
+            self._opaque[text] = Variable(
+                (("call", self._value(expression)),), name, True, partial(_samples, None)
+            )
+        return self._opaque[text]
+
+    def _is_known(self, expression: Expression) -> Condition:
+        if _is_constant(expression):
+            return NEVER if _constant(expression) is None else ALWAYS
+        if _is_logical(expression):
+            return any_of(self._truths(expression))
+        return ~Test(self._variable(expression), "==", None)
+
+    def _truths(self, expression: Expression) -> tuple[Condition, Condition]:
+        """That the condition is true, and that it is false."""
+        if _is_constant(expression):
+            value = _constant(expression)
+            return ALWAYS if value is True else NEVER, ALWAYS if value is False else NEVER
+        if not isinstance(expression, syntax.Operation):
+            variable = self._variable(expression)
+            return Test(variable, "==", True), Test(variable, "==", False)
+        sign, operands = expression.signs[0], expression.operands
+        if sign == "known":
+            known = self._is_known(operands[0])
+            return known, ~known
+        if sign in COMPARISONS:
+            return self._comparison(expression, sign, *operands)
+        trues, falses = zip(*map(self._truths, operands), strict=True)
+        if sign == "!":
+            return falses[0], trues[0]
+        return (all_of(trues), any_of(falses)) if sign == "&" else (any_of(trues), all_of(falses))
+
+    def _comparison(
+        self, whole: syntax.Operation, sign: str, left: Expression, right: Expression
+    ) -> tuple[Condition, Condition]:
+        if _is_constant(left) or (not _is_constant(right) and canonical(right) < canonical(left)):
+            sign, left, right = _MIRRORED[sign], right, left
+        if sign in ("=", "!=") and (_is_logical(left) or _is_logical(right)):
+            (true, false), (also_true, also_false) = self._truths(left), self._truths(right)
+            same, unlike = (
+                (true & also_true) | (false & also_false),
+                (true & also_false) | (false & also_true),
+            )
+            return (same, unlike) if sign == "=" else (unlike, same)
+        if _is_constant(right):
+            variable, constant = self._variable(left), _constant(right)
+            if constant is None:
+                return NEVER, NEVER
+        else:
+            variable, constant = self._order(whole, left, right), 0.0
+        known = ~Test(variable, "==", None)
+        if sign in ("=", "!="):
+            equal = Test(variable, "==", constant)
+            return (equal, known & ~equal) if sign == "=" else (known & ~equal, equal)
+        passes = Test(variable, sign, constant)
+        return passes, known & ~passes
+
+    def _order(self, whole: syntax.Operation, left: Expression, right: Expression) -> Variable:
+        """How two values stand to each other, as -1, 0 or 1, so that `a > b` is seen to exclude `a <= b`."""
+        key = (canonical(left), canonical(right))
+        if key not in self._opaque:
+            first, second = (
+                compile_function(_term(each), self._names, packed=True) for each in (left, right)
+            )
+
+            def order(item: list[Any]) -> float | None:
+                one: Any = first(item)
+                other: Any = second(item)
+                return None if one is None or other is None else float((one > other) - (one < other))
+
+            self._opaque[key] = replace(self._variable(whole), path=(("call", order),), samples=_orders)
+        return self._opaque[key]
+
+
+def _orders(_: list[Any]) -> Sequence[Value]:
+    return (1.0, 0.0, -1.0, None)
+
+
+def _is_logical(expression: Expression) -> bool:
+    return isinstance(expression, syntax.Operation) and expression.signs[0] in (*COMPARISONS, *"!&|", "known")

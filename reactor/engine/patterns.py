@@ -1,0 +1,213 @@
+"""The operator that runs a pattern on each node's readings and ticks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from datetime import time
+from typing import Any
+
+from reactor.engine import plan
+from reactor.engine.deadlines import Timer
+from reactor.engine.network import Network, Sparse
+from reactor.engine.operator import Operator
+from reactor.engine.pattern_forms import IT, READING, TICK
+from reactor.engine.ports import Readers
+from reactor.engine.reports import Report
+from reactor.engine.temporal import Temporal
+from reactor.engine.terms import compile_arguments
+from reactor.engine.ticks import next_tick_ms
+from reactor.qre.errors import SecondParseError
+from reactor.qre.runs import NO_MATCH, PatternRun
+from reactor.site.values import Value, format_name
+
+
+class _Progress:
+    """A node's run of each stage and, by period, the calendar time up to which it has had its ticks."""
+
+    __slots__ = ("due_ms", "runs", "ticked_ms")
+
+    def __init__(self, runs: list[PatternRun[Any, Value]], ticked_ms: list[int]) -> None:
+        self.runs, self.ticked_ms = runs, ticked_ms
+        self.due_ms: int | None = None
+        """The next tick, once it has been worked out."""
+
+
+class Pattern(Temporal):
+    """Ticks are judged by the time, like holds, so those that downtime or a set clock passed over count as one."""
+
+    def __init__(self, network: Network, inputs: Mapping[str, Operator], spec: plan.Pattern) -> None:
+        domain = spec.domain
+        super().__init__(network, inputs, domain)
+        self.built, self._stages = spec.built, spec.built.stages
+        self.new_cell(domain)
+        self.written_in = self.new_column(domain, 0)
+        self.repeated, self._second_parses = Readers(self.readers.names), Readers(self.readers.names)
+        self._progress = self.new_column(domain)
+        self.history.append(_Saved(self._save, self._load))
+        table = self.table(domain)
+        self._alive = table.alive
+        self._item = compile_arguments(
+            [plan.Const(READING), plan.UNKNOWN, *spec.reads], self.column_of(domain)
+        )
+        values = [table.values[name] for name in spec.attributes] + [
+            inputs[each.key].cell for each in spec.yields
+        ]
+        self._sources = list(
+            zip(self.write_stamps(domain, spec.attributes, spec.yields), values, strict=True)
+        )
+        self._periods_ms = sorted({period_ms for stage in self._stages for period_ms in stage.periods_ms})
+        if self._periods_ms:
+            self._timer = Timer(network.deadlines, network.new_port(self._wake_all), Sparse(None))
+            self.cleanup.callback(network.deadlines.forget, self._timer)
+            self.listen(network.calendar_set, self._calendar_set)
+        sources: list[plan.Term] = [*map(plan.Attr, spec.attributes), *spec.yields]
+        self._port = self.new_port(domain, self._judge, sources, (*spec.attributes, *spec.yields))
+
+    def mismatches(self, node: str) -> int | None:
+        """How often the node's stream has had to start afresh, if the pattern runs on it."""
+        row = self.table(self.domain).rows.get(node)
+        progress = None if row is None else self._progress[row]
+        return None if progress is None else sum(run.mismatches for run in progress.runs)
+
+    def report_second_parses(self, report: Report) -> None:
+        def tell(row: int) -> None:
+            node = self.readers.names[row]
+            message = f"the readings of {format_name(node)} match the pattern `{self.built.name}` in two ways"
+            report.tell_problem(f"{message}, so it yields no value; `reactor check` shows where", node)
+
+        report.listen(self._second_parses, tell)
+
+    def follow(self, other: Pattern) -> None:
+        """Goes on from where another operator is, if it runs the same pattern, on the nodes that both have."""
+        if (other.built, other.domain.type) != (self.built, self.domain.type):
+            return
+        for row in self.rows(self.domain):
+            if self._progress[row] is None and (progress := other._progress[row]) is not None:
+                self._progress[row] = _Progress(
+                    [run.copy() for run in progress.runs], list(progress.ticked_ms)
+                )
+                self.cell[row] = other.cell[row]
+
+    def _judge(self, row: int) -> None:
+        if not self._alive[row]:
+            return
+        progress = self._progress[row] or self._begin(row)
+        if self._periods_ms:
+            self._tick(row, progress)
+        step = self.network.step
+        for stamps, values in self._sources:
+            if stamps[row] == step and values[row] is not None:
+                self._pass_on(row, progress, 0, self._item(row, 0))
+                break
+
+    def _begin(self, row: int) -> _Progress:
+        runs: list[PatternRun[Any, Value]] = [
+            PatternRun(stage.machine, restart=True) for stage in self._stages
+        ]
+        progress = self._progress[row] = _Progress(runs, [self.network.calendar_ms] * len(self._periods_ms))
+        # Each stage yields on its empty stream before it gets an item from the one before.
+        for stage, run in reversed(list(enumerate(runs))):
+            for value in run.opening():
+                if (item := self._yielded(row, stage, value)) is not None:
+                    self._pass_on(row, progress, stage + 1, item)
+        return progress
+
+    def _pass_on(self, row: int, progress: _Progress, stage: int, item: list[Any] | None) -> None:
+        """Gives an item to a stage, and what that yields to the next."""
+        while item is not None:
+            try:
+                value = progress.runs[stage].feed(item)
+            except SecondParseError:
+                self._second_parses.notify(row)
+                return
+            if value is NO_MATCH:
+                return
+            item, stage = self._yielded(row, stage, value), stage + 1
+
+    def _yielded(self, row: int, stage: int, value: Value) -> list[Any] | None:
+        """The item for the next stage, if this makes one."""
+        if stage + 1 == len(self._stages):
+            self.written_in[row] = self.network.step
+            if value == self.cell[row]:
+                self.repeated.notify(row)
+            else:
+                self.publish(row, value)
+        elif value is not None:
+            item = self._item(row, 0)
+            item[IT] = value
+            return item
+        return None
+
+    # Ticks
+
+    def _tick(self, row: int, progress: _Progress) -> None:
+        now_ms = self.network.calendar_ms
+        if progress.due_ms is not None and now_ms < progress.due_ms:
+            return
+        zone, ticked_ms, dues_ms = self.network.site.schema.timezone, progress.ticked_ms, []
+        for index, period_ms in enumerate(self._periods_ms):
+            # A clock set back a little must not repeat a tick, and one set back far must not stall them.
+            if ticked_ms[index] - now_ms > period_ms:
+                ticked_ms[index] = now_ms
+            if next_tick_ms(ticked_ms[index], period_ms, zone) <= now_ms:
+                ticked_ms[index] = now_ms
+                for number, stage in enumerate(self._stages):
+                    if period_ms in stage.periods_ms:
+                        item: list[Any] = self._item(row, 0)
+                        item[TICK] = period_ms
+                        self._pass_on(row, progress, number, item)
+            dues_ms.append(next_tick_ms(ticked_ms[index], period_ms, zone))
+        progress.due_ms = min(dues_ms)
+        self._timer.wake_by(0, progress.due_ms - self.network.calendar_offset_ms)
+
+    def _wake_all(self, _: object) -> None:
+        """All nodes share one deadline, which each then sets again."""
+        for row in self.rows(self.domain):
+            if progress := self._progress[row]:
+                progress.due_ms = None
+            self._port.wake(row)
+
+    def _calendar_set(self, _: int) -> None:
+        self._timer.port.wake(0)
+
+    # Saving
+
+    def _save(self, row: int) -> Any:
+        progress = self._progress[row]
+        if progress is None:
+            return None
+        return _plain([self.cell[row], [run.save() for run in progress.runs], progress.ticked_ms])
+
+    def _load(self, row: int, saved: Any) -> None:
+        if saved is not None:
+            self.cell[row], runs, ticked_ms = _restored(saved)
+            stages = zip(self._stages, runs, strict=True)
+            self._progress[row] = _Progress(
+                [PatternRun(stage.machine, restart=True, saved=run) for stage, run in stages], ticked_ms
+            )
+
+
+class _Saved:
+    """Looks to a snapshot like a column of plain data."""
+
+    def __init__(self, save: Callable[[int], Any], load: Callable[[int, Any], None]) -> None:
+        self._save, self._load = save, load
+
+    def __getitem__(self, row: int) -> Any:
+        return self._save(row)
+
+    def __setitem__(self, row: int, saved: Any) -> None:
+        self._load(row, saved)
+
+
+def _plain(data: Any) -> Any:
+    """MessagePack would turn a clock time into text."""
+    if isinstance(data, list):
+        return [_plain(each) for each in data]
+    return {"clock": data.isoformat()} if isinstance(data, time) else data
+
+
+def _restored(data: Any) -> Any:
+    if isinstance(data, list):
+        return [_restored(each) for each in data]
+    return time.fromisoformat(data["clock"]) if isinstance(data, dict) else data

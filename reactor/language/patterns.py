@@ -1,0 +1,312 @@
+"""The patterns of a rules file: their names, and the kinds of their values.
+
+A pattern belongs to no type until a rule calls it, so it is checked anew for each type that it is called on.
+Whether it is unambiguous is for `engine/pattern_forms.py` to say.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from reactor.base.errors import LoadError, Mistake, Span, mistake_at, suggest
+from reactor.language import syntax
+from reactor.language.canonical import canonical
+from reactor.language.expressions import ExpressionChecker, Typed, plain
+from reactor.language.parser import FUNCTIONS
+from reactor.language.pattern_parser import parse_pattern
+from reactor.language.rules import RuleText
+from reactor.language.scope import Scope
+from reactor.language.syntax import Expression, Form
+from reactor.language.tokens import tokenize
+from reactor.site.routes import Router
+from reactor.site.schema import RESERVED_CALLS
+from reactor.site.tree import SITE, Site
+from reactor.site.values import DESCRIBED, Kind
+
+if TYPE_CHECKING:
+    from reactor.language.definitions import Definitions
+
+MAX_PATTERN_DEPTH = 40
+MAX_CALL_DEPTH = 4
+
+_It: TypeAlias = Kind | Literal["absent"] | None
+"""The kind of `it`, which only exists after a `>>`."""
+
+_PART = re.compile(r"_[0-9]+")
+
+
+class Patterns:
+    """A pattern that is `broken` gives the same mistakes to whatever uses it, so each is shown once."""
+
+    def __init__(self) -> None:
+        self.spans: dict[str, Span] = {}
+        self.forms: dict[str, Form] = {}
+        self.broken: dict[str, list[Mistake]] = {}
+        self.sound: list[syntax.Pattern] = []
+        self._words: dict[str, set[str]] = {}
+        self._calling: list[str] = []
+        self._checked: dict[tuple[str, str], syntax.Pattern] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.spans
+
+    def define(self, text: RuleText, named: tuple[str, Span] | None) -> None:
+        """Raises `LoadError`."""
+        if named is None:
+            parse_pattern(text)
+            return
+        name, span = named
+        if first := self.spans.get(name):
+            place = f"{first.source.name}:{first.line}"
+            raise mistake_at(span, f"there is already a pattern named `{name}`, at {place}; rename one")
+        if name in (*RESERVED_CALLS, *FUNCTIONS):
+            raise mistake_at(span, f"`{name}` means something else in a rule; rename this pattern")
+        self.spans[name] = span
+        try:
+            self.forms[name] = parse_pattern(text)
+        except LoadError as error:
+            self.broken[name] = error.mistakes
+            raise
+        words = [str(token.value) for token in tokenize(text.span) if token.kind == "name"]
+        self._words[name] = set(words[2:])
+
+    def called(self, name: str, span: Span, scope: Scope, caller: ExpressionChecker) -> syntax.Pattern:
+        """The pattern as a rule calls it. Raises `LoadError`."""
+        if name in self._calling:
+            raise mistake_at(span, f"the pattern `{name}` uses itself; to repeat something, write `iter`")
+        if len(self._calling) >= MAX_CALL_DEPTH:
+            raise mistake_at(span, f"patterns call one another deeper than the limit of {MAX_CALL_DEPTH}")
+        if (name, scope.type) in self._checked:
+            return self._checked[name, scope.type]
+        checker = _PatternChecker(*caller.surroundings, scope=scope)
+        self._calling.append(name)
+        try:
+            pattern = checker.pattern(name, "absent")
+        finally:
+            self._calling.pop()
+        caller.nodes.update(checker.nodes)
+        if not checker.nodes:  # What a node's name means depends on when the rule was loaded.
+            self._checked[name, scope.type] = pattern
+        return pattern
+
+    def check_each(
+        self, site: Site, definitions: Definitions, verify: Callable[[syntax.Pattern], object]
+    ) -> list[Mistake]:
+        """Checks every pattern, called or not. It is broken if it is sound on none of the likeliest types."""
+        uses = {name: sorted(words & self.forms.keys() - {name}) for name, words in self._words.items()}
+        order, mistakes, router = list(uses), [], Router(site.schema)
+        with contextlib.suppress(CycleError):
+            order = list(TopologicalSorter(uses).static_order())
+        for name in order:
+            self._words[name].update(*(self._words[other] for other in uses[name]))
+            failures: list[tuple[bool, int, list[Mistake]]] = []
+            for type_name, it in self._likeliest(name, site):
+                checker = _PatternChecker(site, router, None, definitions, scope=Scope(type_name, tuple))
+                checker.reads_around = False
+                try:
+                    verify(pattern := checker.pattern(name, it))
+                    self.sound.append(pattern)
+                    break
+                except LoadError as error:
+                    failures.append((bool(checker.mistakes), len(error.mistakes), error.mistakes))
+            else:
+                if failures:
+                    self.broken[name] = min(failures, key=lambda failure: failure[:2])[2]
+                    mistakes += self.broken[name]
+        return mistakes
+
+    def _likeliest(self, name: str, site: Site) -> Iterator[tuple[str, _It]]:
+        """The types that have most of the attributes that it names, one for each way of typing those."""
+        words = self._words[name]
+        by_kinds = {
+            tuple((word, kind.kind_of(word)) for word in sorted(words & kind.attributes.keys())): type_name
+            for type_name, kind in reversed(list(site.schema.types.items()))
+            if type_name != SITE
+        }
+        most = max(map(len, by_kinds), default=0)
+        its: tuple[_It, ...] = ("absent", "number", "text", "bool", "clock") if "it" in words else ("absent",)
+        for kinds, type_name in by_kinds.items():
+            if len(kinds) == most:
+                yield from ((type_name, it) for it in its)
+
+
+class _PatternChecker(ExpressionChecker):
+    reads_around = True
+    """If not, paths and timed forms are taken on trust, since they depend on the calling rule."""
+
+    def __init__(
+        self,
+        site: Site,
+        router: Router,
+        known_nodes: Mapping[str, str] | None,
+        definitions: Definitions,
+        *,
+        scope: Scope,
+    ) -> None:
+        super().__init__(site, router, known_nodes, definitions)
+        self._patterns, self._scope = definitions.patterns, scope.without_origin()
+        self._open: list[str] = []
+        self._depth = 0
+        self._done: dict[tuple[str, _It], Form] = {}
+        self._given: dict[str, Kind | None] = {}
+        self._within: str | None = None
+        """The form whose value is being checked, unless that is an atom, which may read the node."""
+        self._reads: dict[str, Expression] = {}
+
+    def pattern(self, name: str, it: _It) -> syntax.Pattern:
+        span = self._patterns.spans[name]
+        form = self._named(Form(span, "name", word=name), it)
+        if self.mistakes:
+            raise LoadError(self.mistakes)
+        stages = form.parts if form.name == ">>" else (form,)
+        reads = tuple(self._reads.values())
+        node_type = self._types[self._scope.type]
+        named = {attribute for read in reads for attribute in syntax.own_attributes(read)}
+        kinds = {each: node_type.attributes[each].kind for each in sorted(named)}
+        digest = _digest(form.digest, it, *kinds.values(), *sorted(self.nodes.items()))
+        return syntax.Pattern(span, digest, name, stages, form.kind, kinds, reads, it)
+
+    def _type_named(self, name: str) -> str | None:
+        """The calling rule may be running already, and this pattern new."""
+        type_name = super()._type_named(name) or self._site.type_of(name)
+        if type_name is not None and type_name != name:
+            self.nodes[name] = type_name
+        return type_name
+
+    # Forms
+
+    def _named(self, form: Form, it: _It) -> Form:
+        name, patterns = form.word, self._patterns
+        if name in patterns.broken:
+            self.mistakes += patterns.broken[name]
+        elif name not in patterns:
+            hint = suggest(name, patterns.spans)
+            if self._types[self._scope.type].kind_of(name):
+                hint = f"; for a reading of the attribute, write `atom(known({name}), {name})`"
+            self.fault(form.span, f"there is no pattern `{name}`{hint}")
+        elif name in self._open:
+            self.fault(form.span, f"the pattern `{name}` uses itself; to repeat something, write `iter`")
+        else:
+            if (name, it) not in self._done:
+                self._open.append(name)
+                self._done[name, it] = self._form(patterns.forms[name], it)
+                self._open.pop()
+            return self._done[name, it]
+        return form
+
+    def _form(self, form: Form, it: _It) -> Form:
+        self._depth += 1
+        if self._depth <= MAX_PATTERN_DEPTH:
+            form = self._named(form, it) if form.name == "name" else self._combinator(form, it)
+        if max(self._depth, form.depth) > MAX_PATTERN_DEPTH:
+            message = (
+                f"this pattern is too large to check: it is nested deeper than {MAX_PATTERN_DEPTH} levels"
+            )
+            raise mistake_at(form.span, message)
+        self._depth -= 1
+        return form
+
+    def _combinator(self, form: Form, it: _It) -> Form:
+        parts: list[Form] = []
+        for written in form.parts:
+            part = self._form(written, parts[-1].kind if parts and form.name == ">>" else it)
+            if part.name == ">>" and form.name != ">>":
+                message = f"`>>` can only stand outermost, and this is inside `{form.name}`"
+                self.fault(written.span, f"{message}; put the `{form.name}` after the `>>`")
+            parts += part.parts if part.name == ">>" == form.name else (part,)
+        if len(parts) > MAX_PATTERN_DEPTH and form.name == ">>":
+            message = f"this pattern is too large to check: `>>` joins more than {MAX_PATTERN_DEPTH} stages"
+            raise mistake_at(form.span, message)
+        values, kind = self._values(form, parts, it)
+        sources = [each.digest for each in parts]
+        texts = () if self.mistakes else map(canonical, values)
+        digest = _digest(form.name, form.word, form.number, *sources, *texts)
+        depth = 1 + max((part.depth for part in parts), default=0)
+        return replace(form, parts=tuple(parts), values=values, kind=kind, digest=digest, depth=depth)
+
+    def _values(self, form: Form, parts: list[Form], it: _It) -> tuple[tuple[Expression, ...], Kind | None]:
+        """The form's checked expressions, and the kind of its value. `None` is always unknown."""
+        kinds = [part.kind for part in parts]
+        match form.name, form.values:
+            case "atom", (condition, *value):
+                self._within, self._given = None, {} if it == "absent" else {"it": it}
+                checked = self.condition(condition, self._scope)
+                typed = [self.expression(each, self._scope) for each in value]
+                return (checked, *(each for each, _ in typed)), plain(typed[0][1]) if typed else None
+            case "iter", (start, step):
+                start, kind = self._formula(start, "iter", [])
+                if kind is None:
+                    kind = self._formula(step, "iter", [None, kinds[0]])[1]
+                step, result = self._formula(step, "iter", [kind, kinds[0]])
+                if kind and result and kind != result:
+                    message = f"this is {DESCRIBED[result]}, but the fold starts with {DESCRIBED[kind]}"
+                    self.fault(step.span, message)
+                return (start, step), kind
+            case _, (formula,):
+                formula, kind = self._formula(formula, form.name, kinds)
+                return (formula,), kind
+            case "else", _:
+                known = list(dict.fromkeys(filter(None, kinds)))
+                if len(known) > 1:
+                    sides = f"{DESCRIBED[known[0]]} and another {DESCRIBED[known[1]]}"
+                    self.fault(form.span, f"the sides of `else` must be of one kind, but one gives {sides}")
+                return (), known[0] if known else None
+            case "iter" | "window", _:
+                return (), self._aggregated(form, kinds[0])
+        return (), kinds[-1] if kinds else None
+
+    def _aggregated(self, form: Form, kind: Kind | None) -> Kind | None:
+        if form.word in ("first", "last") or (form.word in ("min", "max") and kind in ("clock", None)):
+            return kind
+        if form.word != "count" and kind not in ("number", None):
+            message = f"`{form.word}` needs numbers, but this pattern gives {DESCRIBED[kind]}"
+            self.fault(form.parts[0].span, f"{message}; `count`, `first` and `last` take any kind")
+        return "number"
+
+    # Expressions
+
+    def _formula(self, expression: Expression, within: str, kinds: list[Kind | None]) -> Typed:
+        self._within, self._given = within, {f"_{number}": kind for number, kind in enumerate(kinds, 1)}
+        return self.expression(expression, self._scope)
+
+    def expression(self, expression: Expression, scope: Scope) -> Typed:
+        if self._within == "" or isinstance(expression, syntax.Literal | syntax.Operation):
+            return super().expression(expression, scope)
+        word = _word(expression)
+        if word in self._given:
+            return syntax.Given(expression.span, word), self._given[word]
+        if self._within is not None:
+            given = ", ".join(f"`{name}`" for name in self._given)
+            may_use = f"may only use {given} and constants" if given else "must be a constant"
+            hint = "" if _PART.fullmatch(word) else "; only an `atom` reads the node"
+            self.fault(expression.span, f"this value of `{self._within}` {may_use}{hint}")
+            return expression, None
+        if (word == "it" or _PART.fullmatch(word)) and not self._types[scope.type].kind_of(word):
+            where = "in the atoms after a `>>`" if word == "it" else "in a value that is made of parts"
+            self.fault(expression.span, f"`{word}` only exists {where}")
+            return expression, None
+        checked: Expression = expression
+        kind = None
+        if self.reads_around or (word and word not in self._types and not self._site.type_of(word)):
+            self._within = ""  # Inside a path or a timed form, words mean what they do in any rule.
+            checked, kind = super().expression(expression, scope)
+            self._within = None
+        self._reads.setdefault(canonical(checked), checked)
+        return checked, kind
+
+
+def _word(expression: Expression) -> str:
+    match expression:
+        case syntax.Path(absolute=False, steps=(syntax.Step(name=name, filters=()),)):
+            return name
+    return ""
+
+
+def _digest(*parts: object) -> str:
+    return blake2b(repr(parts).encode(errors="replace"), digest_size=16).hexdigest()

@@ -1,0 +1,94 @@
+"""Formulas over registers, and the Python functions that are made of them.
+
+Generated source holds only variable names made here, fixed templates, and attribute names that are
+identifiers. Constants and functions reach it as arguments, never as code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+ITEM = "item"
+
+
+class Constant(NamedTuple):
+    value: object
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Formula, ...]
+
+
+Formula: TypeAlias = str | Constant | Call
+"""Text is the name of a variable: a register, or `ITEM`."""
+
+
+class Inline:
+    """A function of `arity` arguments that a program writes out in place, which saves the call.
+
+    In the template, `{0}`, `{1}`, ... stand for the arguments and then for the `helpers`.
+    """
+
+    def __init__(self, template: str, arity: int, *helpers: object) -> None:
+        self.template, self.helpers = template, helpers
+        writer, names = Writer(), tuple(f"a{index}" for index in range(arity))
+        self.function = writer.function(", ".join(names), f"return {writer.variable(Call(self, names))}")
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+
+class Writer:
+    """Gathers the statements of one function. A call that several formulas share is made once."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._bound: list[object] = []
+        self._made: dict[int, tuple[Call, str]] = {}
+
+    def bind(self, value: object) -> str:
+        self._bound.append(value)
+        return f"b{len(self._bound) - 1}"
+
+    def assign(self, expression: str) -> str:
+        name = f"v{len(self.lines)}"
+        self.lines.append(f"{name} = {expression}")
+        return name
+
+    def variable(self, formula: Formula) -> str:
+        if isinstance(formula, str):
+            return formula
+        if isinstance(formula, Constant):
+            return self.bind(formula.value)
+        if id(formula) not in self._made:
+            function, arguments = formula.function, [self.variable(each) for each in formula.arguments]
+            if isinstance(function, Inline):
+                expression = function.template.format(*arguments, *map(self.bind, function.helpers))
+            else:
+                expression = f"{self.bind(function)}({', '.join(arguments)})"
+            self._made[id(formula)] = (formula, self.assign(expression))
+        return self._made[id(formula)][1]
+
+    def function(self, parameters: str, last_line: str) -> Callable[..., Any]:
+        return self.compile([f"def made({parameters}):", *indented([*self.lines, last_line])])
+
+    def compile(self, definition: Iterable[str]) -> Callable[..., Any]:
+        """The lines must define `made`."""
+        names = ", ".join(f"b{index}" for index in range(len(self._bound)))
+        source = "\n".join([f"def bind({names}):", *indented([*definition, "return made"])])
+        made: Callable[..., Any] = _binder(source)(*self._bound)
+        return made
+
+
+def indented(lines: Iterable[str], levels: int = 1) -> list[str]:
+    return [" " * levels + line for line in lines]
+
+
+@lru_cache(maxsize=2048)
+def _binder(source: str) -> Any:
+    namespace: dict[str, Any] = {"__builtins__": {"KeyError": KeyError}}
+    exec(compile(source, "<pattern>", "exec"), namespace)
+    return namespace["bind"]

@@ -1,0 +1,169 @@
+"""Runs a checked form, as a deterministic automaton that is built as the items call for it.
+
+A *state* is the set of places that parses have reached, and the registers hold their frames. Two parses that
+reach one place have the same future, so no state holds more parses than the form has places, however long the
+stream. If it does happen, the place is marked as reached twice and keeps no frame: should it come to match,
+that is a second parse. A *move* is what one letter does in one state, as a straight-line program.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from reactor.qre.checks import check
+from reactor.qre.code import ITEM, Formula, Writer, indented
+from reactor.qre.conditions import ALWAYS, Condition, write_letter
+from reactor.qre.forms import START, Form, Frame, Place
+from reactor.qre.limits import MOVES_KEPT, Budget
+from reactor.qre.solver import Solver
+
+MATCH, MISMATCH, SECOND_PARSE = 1, 2, 4
+
+Registers: TypeAlias = tuple[Any, ...]
+Move: TypeAlias = "tuple[Callable[[Any, Registers], Registers], State, int]"
+"""The program, the next state, and which of `MATCH`, `MISMATCH` and `SECOND_PARSE` the item brings about."""
+
+_Parses: TypeAlias = dict[Place, Frame | None]
+"""A place that was reached twice has no frame."""
+
+
+class State:
+    """`value` reads the result from the registers, if the stream matches here in just one way."""
+
+    __slots__ = ("moves", "outcome", "parses", "value", "width")
+
+    def __init__(self, form: Form, places: Iterable[tuple[Place, int | None]]) -> None:
+        self.moves: dict[int, Move] = {}
+        self.parses: _Parses = {}
+        self.width = 0
+        for place, width in places:
+            self.parses[place] = None if width is None else _names(self.width, width)
+            self.width += width or 0
+        values = [
+            value
+            for place, frame in self.parses.items()
+            for value in form.values(place, _or_blank(form, place, frame)) * (2 if frame is None else 1)
+        ]
+        self.outcome = SECOND_PARSE if len(values) > 1 else MATCH if values else 0
+        self.value = self.program("registers", values if self.outcome == MATCH else [], "{}")
+
+    def program(self, parameters: str, results: Sequence[Formula], each: str) -> Callable[..., Any]:
+        writer = Writer()
+        if self.width:
+            writer.lines.append(f"{', '.join(_names(0, self.width))}, = registers")
+        returned = "".join(each.format(writer.variable(result)) for result in results)
+        return writer.function(parameters, f"return ({returned})")
+
+
+def _names(first: int, count: int) -> tuple[str, ...]:
+    return tuple(f"r{index}" for index in range(first, first + count))
+
+
+def _or_blank(form: Form, place: Place, frame: Frame | None) -> Frame:
+    return ("",) * len(form.layout(place)) if frame is None else frame
+
+
+class Machine:
+    """Raises `IllFormedError` or `TooLargeError`. `universe` is what every item is known to pass."""
+
+    def __init__(self, form: Form, universe: Condition = ALWAYS) -> None:
+        self._form = form
+        self._solver = Solver(universe, Budget())
+        automaton, self.doubts = check(form, self._solver)
+        self._alive = automaton.alive
+        self.can_match = bool(automaton.alive)
+        self._conditions = list(self._solver.conditions)
+        self._states: dict[tuple[Any, ...], State] = {}
+        self._moves_made = 0
+        writer = Writer()
+        self.letter: Callable[[Any], int] = writer.function(
+            ITEM, f"return {write_letter(writer, self._conditions)}"
+        )
+        self.drive = self._driver()
+
+    def start(self, *, restart: bool) -> State:
+        return self._state({START: ()}, restart)
+
+    def _state(self, parses: _Parses, restart: bool) -> State:
+        places = tuple((place, None if frame is None else len(frame)) for place, frame in parses.items())
+        if (restart, places) not in self._states:
+            self._states[restart, places] = State(self._form, places)
+        return self._states[restart, places]
+
+    def learn(self, state: State, letter: int, restart: bool) -> Move:
+        """Works out a move. With `restart`, a stream that can no longer match starts afresh."""
+        if self._moves_made >= MOVES_KEPT:
+            for each in self._states.values():
+                each.moves.clear()
+            self._states, self._moves_made = {}, 0
+        self._moves_made += 1
+        parses, outcome = self._after(state.parses, letter), 0
+        if not parses and state.parses:
+            outcome = MISMATCH
+            if restart:
+                parses = self._after({START: ()}, letter)
+        target = self._state(parses, restart)
+        outcome |= target.outcome
+        has_future = any(frame is not None for frame in parses.values())
+        if restart and (not parses or (outcome & SECOND_PARSE and not has_future)):
+            parses, target = {}, self.start(restart=True)
+        formulas = [formula for frame in parses.values() for formula in frame or ()]
+        move = state.moves[letter] = (state.program(f"{ITEM}, registers", formulas, "{}, "), target, outcome)
+        return move
+
+    def _after(self, parses: _Parses, letter: int) -> _Parses:
+        def allows(conditions: tuple[Condition, ...]) -> bool:
+            return all(letter >> self._solver.number(condition) & 1 for condition in conditions)
+
+        after: _Parses = {}
+        for place, frame in parses.items():
+            for step in self._form.steps(place, _or_blank(self._form, place, frame), allows):
+                if step.place in self._alive:
+                    after[step.place] = None if frame is None or step.place in after else step.frame
+        return {place: after[place] for place in sorted(after, key=self._alive.__getitem__)}
+
+    def _driver(self) -> Callable[[Iterable[Any], State, bool, int], Iterator[tuple[int, State, Registers]]]:
+        """A loop over many items with the letter written out. It stops at the outcomes that are `wanted`, and
+        at the end with an outcome of 0."""
+        writer = Writer()
+        letter, learn = write_letter(writer, self._conditions), writer.bind(self.learn)
+        body = [
+            *writer.lines,
+            f"letter = {letter}",
+            "try: program, state, outcome = state.moves[letter]",
+            f"except KeyError: program, state, outcome = {learn}(state, letter, restart)",
+            f"registers = program({ITEM}, registers)",
+            "if outcome and outcome & wanted: yield outcome, state, registers",
+        ]
+        head = ["def made(items, state, restart, wanted):", " registers = ()", f" for {ITEM} in items:"]
+        return writer.compile([*head, *indented(body, 2), " yield 0, state, registers"])
+
+    # Saving
+
+    def save(self, state: State, registers: Registers) -> list[Any]:
+        """Each parse as its place and its frame, so nothing depends on what has been built so far."""
+        values, saved = iter(registers), []
+        for place, frame in state.parses.items():
+            kept = None
+            if frame is not None:
+                kept = [
+                    each.save(next(values)) if each else next(values) for each in self._form.layout(place)
+                ]
+            saved.append([place, kept])
+        return saved
+
+    def load(self, saved: list[Any], *, restart: bool) -> tuple[State, Registers]:
+        parses: _Parses = {}
+        registers: list[Any] = []
+        for written, kept in saved:
+            place = _as_tuples(written)
+            parses[place] = None if kept is None else ("",) * len(kept)
+            if kept is not None:
+                for aggregate, value in zip(self._form.layout(place), kept, strict=True):
+                    registers.append(aggregate.load(value) if aggregate else value)
+        return self._state(parses, restart), tuple(registers)
+
+
+def _as_tuples(place: Any) -> Place:
+    return tuple(map(_as_tuples, place)) if isinstance(place, list | tuple) else place
