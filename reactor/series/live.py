@@ -16,8 +16,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from reactor.series.intervals import SeriesError, format_interval
 from reactor.series.limits import MAX_READS_PER_TUPLE, MAX_SAMPLES_KEPT
-from reactor.series.operators import Agse, Interlace, Line, Offset, Operator, Project, Select, Source
-from reactor.series.terms import Row
+from reactor.series.operators import Agse, Interlace, Line, Offset, Operator, Project, Select, Source, Sum
+from reactor.series.terms import Row, unordered_reads
 
 Samples: TypeAlias = Sequence[list[Any]]
 """Of one source: the numbers of the slots that have a sample, rising, and those samples."""
@@ -49,6 +49,7 @@ class Live:
             )
         if _reads(plan) > MAX_READS_PER_TUPLE:
             raise SeriesError(f"one tuple would read more than the limit of {MAX_READS_PER_TUPLE:,} samples")
+        self._unordered = set(_unordered_windows(plan, [{index} for index in range(plan.width or 0)]))
         reaches = list(_reaches(plan))
         # Without this floor, the delay would cancel that of a negative offset.
         soonest = min(self.interval, *(reach.source.interval for reach in reaches))
@@ -81,7 +82,46 @@ class Live:
 
     def next_change(self, n: int, samples: Sequence[Samples]) -> int | None:
         """No tuple between n and this one differs from tuple n, unless more samples come."""
-        return _next_change(self._plan, samples, n)
+        return self._next_change(self._plan, samples, n)
+
+    def _next_change(self, plan: Operator, samples: Sequence[Samples], n: int) -> int | None:
+        if isinstance(plan, Source):
+            slots = samples[plan.key][0]
+            place = bisect_right(slots, n)
+            if place and slots[place - 1] == n:
+                return n + 1
+            return slots[place] if place < len(slots) else None
+        if plan in self._unordered:
+            return self._next_exchange(plan, samples, n)
+        changes = []
+        for each, first, last in zip(plan.inputs, plan.lines, plan.last_lines, strict=True):
+            if (change := self._next_change(each, samples, first.at(n))) is not None:
+                changes.append(max(n + 1, last.reaches(change)))
+        # These also change over inputs that stand still: they turn to the other side, to other fields, or begin.
+        if isinstance(plan, Interlace):
+            sides = zip(plan.inputs, plan.lines, strict=True)
+            left, right = (_tuple_at(each, samples, line.at(n)) for each, line in sides)
+            if left != right:
+                other = plan.lines[1 - plan.side_at(n)]
+                changes.append(other.reaches(other.at(n) + 1) - 1)
+        elif isinstance(plan, Agse) and plan.step % plan.fields_in:
+            row = _tuple_at(plan.inputs[0], samples, plan.lines[0].at(n))
+            changes += [n + 1] * (len(set(row)) > 1)
+        elif isinstance(plan, Offset) and n + plan.by < 0:
+            changes.append(-plan.by)
+        return min(changes, default=None)
+
+    def _next_exchange(self, window: Operator, samples: Sequence[Samples], n: int) -> int | None:
+        """A lone sample that drifts through a window changes no aggregate: only what enters and leaves does."""
+        [inner], [first], [last] = window.inputs, window.lines, window.last_lines
+        leaving, entering = first.at(n), last.at(n) + 1
+        if _tuple_at(inner, samples, leaving) != _tuple_at(inner, samples, entering):
+            return n + 1
+        changes = []
+        for line, index, after in ((first, leaving, 1), (last, entering, 0)):
+            if (change := self._next_change(inner, samples, index)) is not None:
+                changes.append(line.reaches(change + after))
+        return min(changes, default=None)
 
     def forget(self, n: int, samples: Sequence[Samples]) -> None:
         """Drops the samples that no tuple from n on reads."""
@@ -147,28 +187,20 @@ def _tuple_at(plan: Operator, samples: Sequence[Samples], n: int) -> Row:
     raise _Rejected
 
 
-def _next_change(plan: Operator, samples: Sequence[Samples], n: int) -> int | None:
-    if isinstance(plan, Source):
-        slots = samples[plan.key][0]
-        place = bisect_right(slots, n)
-        if place and slots[place - 1] == n:
-            return n + 1
-        return slots[place] if place < len(slots) else None
-    changes = []
-    for each, first, last in zip(plan.inputs, plan.lines, plan.last_lines, strict=True):
-        if (change := _next_change(each, samples, first.at(n))) is not None:
-            changes.append(max(n + 1, last.reaches(change)))
-    # These also change over inputs that stand still: they turn to the other side, to other fields, or begin.
-    if isinstance(plan, Interlace):
-        left, right = (
-            _tuple_at(each, samples, line.at(n)) for each, line in zip(plan.inputs, plan.lines, strict=True)
-        )
-        if left != right:
-            other = plan.lines[1 - plan.side_at(n)]
-            changes.append(other.reaches(other.at(n) + 1) - 1)
-    elif isinstance(plan, Agse) and plan.step % plan.fields_in:
-        row = _tuple_at(plan.inputs[0], samples, plan.lines[0].at(n))
-        changes += [n + 1] * (len(set(row)) > 1)
-    elif isinstance(plan, Offset) and n + plan.by < 0:
-        changes.append(-plan.by)
-    return min(changes, default=None)
+def _unordered_windows(plan: Operator, bags: list[set[int]]) -> Iterator[Operator]:
+    """The windows that only aggregates read, and only whole. `bags` are the sets of fields that are read as one."""
+    match plan:
+        case Project():
+            bags = list(unordered_reads(plan.terms))
+        case Select() if not callable(plan.test):
+            bags = [*bags, *unordered_reads([plan.test])]
+        case Agse():
+            if plan.fields_in == 1 and all(len(bag) == plan.size for bag in bags):
+                yield plan
+            bags = [{index} for index in range(plan.fields_in)]
+    start = 0
+    for each in plan.inputs:
+        width = each.width or 0
+        own = ({index - start for index in bag if 0 <= index - start < width} for bag in bags)
+        yield from _unordered_windows(each, [bag for bag in own if bag])
+        start += width if isinstance(plan, Sum) else 0

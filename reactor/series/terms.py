@@ -78,6 +78,21 @@ def columns(terms: Iterable[Term]) -> Iterator[int]:
             yield from columns(term.operands)
 
 
+def unordered_reads(terms: Iterable[Term]) -> Iterator[set[int]]:
+    """Each set of fields that the terms read without regard to their order."""
+    for term in terms:
+        if isinstance(term, Column):
+            yield {term.index}
+        elif not isinstance(term, Constant):
+            fields = {operand.index for operand in term.operands if isinstance(operand, Column)}
+            is_aggregate = isinstance(term, Call) and term.name in (*AGGREGATES, "count", "known")
+            yield from (
+                [fields]
+                if is_aggregate and len(fields) == len(term.operands)
+                else unordered_reads(term.operands)
+            )
+
+
 def rewritten(term: Term, swap: Callable[[Term], Term | None]) -> Term:
     """With each outermost part for which `swap` gives a term replaced by that."""
     if (swapped := swap(term)) is not None:

@@ -50,6 +50,7 @@ def random_query(rng, intervals, *, filters=True, depth=4):
                 f"({left} @ ({rng.randint(1, 4)}, {rng.randint(1, 4)}))",
                 f"({left} > {rng.randint(-3, 3)})",
                 f"({left} > {rng.randint(-3, 3)} > {rng.randint(-3, 3)})",
+                f"(SELECT count(*) AS n, sum(*) AS s FROM {left} @ ({rng.randint(1, 6)}, {rng.randint(1, 3)}))",
                 f"({query(left)})",
                 f"({query(f'{left} + {right}')})",
             )
