@@ -13,6 +13,7 @@ from reactor.language.definitions import keyword_of
 from reactor.language.parser import parse_rule
 from reactor.language.pattern_parser import parse_pattern
 from reactor.language.rules import RuleText, site_rules
+from reactor.language.series import describe, parse_series
 from reactor.links.registry import make_links
 from reactor.runtime.discovery import find_actuators, with_actuators
 from reactor.site.model import Model, ModelError, read_model
@@ -44,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
     links = make_links(model)
     checked = [each.rule for each in program.rules]
     advice, waiting = advise(engine.site, checked, lambda *what: any(link.provides(*what) for link in links))
+    for line in describe(program.definitions.series, engine.site):
+        print(line)
     for name, each in advice.items():
         print(format_name(name) + ("" if each.routes else ": takes no step"))
         for step, routes in each.routes.items():
@@ -101,6 +104,8 @@ def _syntax_mistakes(rules: list[RuleText]) -> list[Mistake]:
                 parse_rule(rule)
             elif keyword == "pattern":
                 parse_pattern(rule)
+            else:
+                parse_series(rule)
         except LoadError as error:
             mistakes += error.mistakes
     return mistakes

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -28,7 +29,6 @@ from reactor.series.streaming import stream
 from reactor.series.terms import Row
 
 _SOURCE = re.compile(r"(?:([^=()/\\]+?)\s*(?:\(([^()]*)\))?=)?(.+)@([^@]*)", re.DOTALL)
-_IS_QUERY = re.compile(r"\s*select\b(?![./\\-])|.*\sfrom\s", re.IGNORECASE | re.DOTALL)
 # A spreadsheet that cuts at `;` or a tab would find a cell's start there, even within quotes.
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\n]))(?=[ \"]*[-+=@\uff0b\uff0d\uff1d\uff20])")
 _NEEDS_QUOTES = re.compile(r'[",;\t\n]')
@@ -81,7 +81,8 @@ def _limit(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    text = Source("<query>", args.query) if _IS_QUERY.match(args.query) else read_source(Path(args.query))
+    is_file = len(args.query.split()) == 1 or os.path.isfile(args.query)  # noqa: PTH113 - `Path` raises on a long name.
+    text = read_source(Path(args.query)) if is_file else Source("<query>", args.query)
     queries = parse_queries(Span(text, 0, len(text.text)))
     options = Options(
         date_order=args.date_order,

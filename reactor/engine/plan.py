@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 
+from reactor.language.series import Recipe
 from reactor.site.routes import Edge
 from reactor.site.values import Value
 
@@ -137,7 +138,30 @@ class Pattern(Struct, frozen=True):
     yields: tuple[Cell, ...]
 
 
+class Reading(Struct, frozen=True):
+    """The time and the value of an attribute's last reading."""
+
+    domain: Domain
+    attribute: str
+
+
+class Series(Struct, frozen=True):
+    """The present tuple of a series. `readings` has a `Reading`'s value for each of its sources."""
+
+    domain: Domain
+    recipe: Recipe
+    readings: tuple[Term, ...]
+
+
 # Operators that follow from the present alone. A restart works them out again.
+
+
+class Part(Struct, frozen=True):
+    """One field of a tuple."""
+
+    domain: Domain
+    whole: Term
+    place: int
 
 
 class Inherit(Struct, frozen=True):
@@ -198,8 +222,8 @@ class Fold(Struct, frozen=True):
     pairs: str | None
 
 
-WithHistory: TypeAlias = Verdict | Hold | Recent | Latch | Sequence | Pattern
-Operator: TypeAlias = WithHistory | Inherit | AnyChild | Pairs | Product | Fold
+WithHistory: TypeAlias = Verdict | Hold | Recent | Latch | Sequence | Pattern | Reading | Series
+Operator: TypeAlias = WithHistory | Part | Inherit | AnyChild | Pairs | Product | Fold
 
 
 # Reports

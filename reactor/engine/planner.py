@@ -7,6 +7,7 @@ aggregate from each node, or an action after `:`, needs to know which origin rea
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -128,6 +129,13 @@ class _Planner:
         match expression:
             case syntax.Literal():
                 return Const(expression.value)
+            case syntax.Reading():
+                reading = plan.Reading(domain, expression.attribute)
+                return self._add(reading, _history_key("<reading {}>", expression, domain, ()))
+            case syntax.SeriesField():
+                series = plan.Series(domain, expression.recipe, tuple(map(term, expression.readings)))
+                whole = self._add(series, _history_key("{}", replace(expression, place=0), domain, ()))
+                return self._add(plan.Part(domain, whole, expression.place))
             case syntax.Own() | syntax.Origin():
                 return plan.Attr(expression.attribute, isinstance(expression, syntax.Origin))
             case syntax.Operation():

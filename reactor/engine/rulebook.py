@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from reactor.base.errors import LoadError, Mistake, Span, mistake_at
 from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_RULES
-from reactor.engine import calls, carry, fold, pairs, patterns, plan, reports, temporal
+from reactor.engine import calls, carry, fold, pairs, patterns, plan, reports, sampling, series, temporal
 from reactor.engine.network import Network
 from reactor.engine.operator import Operator
 from reactor.engine.pattern_forms import build_pattern
@@ -31,6 +31,9 @@ _OPERATORS: dict[type, Callable[[Network, Mapping[str, Operator], Any], Operator
     plan.Latch: temporal.Latch,
     plan.Sequence: temporal.Sequence,
     plan.Pattern: patterns.Pattern,
+    plan.Reading: sampling.Reading,
+    plan.Series: series.Series,
+    plan.Part: series.Part,
     plan.Inherit: carry.Inherit,
     plan.AnyChild: carry.AnyChild,
     plan.Pairs: pairs.Pairs,
@@ -168,12 +171,14 @@ class Rulebook:
         return running
 
     def catch_up(self, query: Running) -> None:
-        """Lets a query's patterns go on from where the rules have brought them, so it shows what they see."""
+        """Lets a query's patterns and series go on from where the rules have brought them, to show what they see."""
         for operator in query.operators.values():
             if isinstance(operator, patterns.Pattern):
                 for other in self._users:
                     if isinstance(other, patterns.Pattern):
                         operator.follow(other)
+            elif isinstance(operator, sampling.Sampler):
+                operator.take_over(self._users)
 
     def stop(self, name: str) -> None:
         self._release(self.rules.pop(name))

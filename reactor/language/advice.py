@@ -96,6 +96,9 @@ class _Adviser:
             elif isinstance(part, syntax.Match):
                 for read in part.pattern.reads:
                     self._expression(read, scope)
+            elif isinstance(part, syntax.SeriesField):
+                for reading in part.readings:
+                    self._expression(reading, scope)
             elif isinstance(part, syntax.Read):
                 members = self._path(part.path, scope)
                 if part.argument is not None:

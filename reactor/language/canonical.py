@@ -41,6 +41,8 @@ def canonical(expression: syntax.Expression) -> str:
             return f"<{expression.name}>"
         case syntax.Match():
             return f"<pattern {expression.pattern.digest}>"
+        case syntax.SeriesField():
+            return f"<series {expression.recipe.digest} {expression.place}>"
         case syntax.Read():
             argument = "" if expression.argument is None else canonical(expression.argument)
             return f"{canonical(expression.path)}.{expression.function}({argument})"

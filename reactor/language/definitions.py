@@ -8,6 +8,7 @@ from itertools import islice
 from reactor.base.errors import LoadError, Mistake, Span
 from reactor.language.patterns import Patterns
 from reactor.language.rules import RuleText
+from reactor.language.series import Queries, check_series, series_name
 from reactor.language.tokens import tokenize
 from reactor.site.tree import Site
 
@@ -23,6 +24,7 @@ class Definitions:
 
     texts: tuple[RuleText, ...] = ()
     patterns: Patterns = field(default_factory=Patterns)
+    series: Queries = field(default_factory=dict)
 
 
 def keyword_of(text: RuleText) -> str | None:
@@ -34,6 +36,8 @@ def keyword_of(text: RuleText) -> str | None:
 
 def defined_name(text: RuleText) -> tuple[str, Span] | None:
     """The name after the keyword and where it stands, whatever is wrong with the rest."""
+    if keyword_of(text) == "series":
+        return series_name(text)
     try:
         _, name = islice(tokenize(text.span), 2)
     except LoadError:
@@ -50,4 +54,7 @@ def check_definitions(texts: Sequence[RuleText], site: Site, mistakes: list[Mist
                 patterns.define(text, defined_name(text))
         except LoadError as error:
             mistakes += error.mistakes
-    return Definitions(tuple(texts), patterns)
+    series = check_series(
+        [text for text in texts if keyword_of(text) == "series"], patterns.spans, site, mistakes
+    )
+    return Definitions(tuple(texts), patterns, series)

@@ -16,6 +16,7 @@ from reactor.base.errors import LoadError, Mistake, Span, closest, suggest
 from reactor.language import syntax
 from reactor.language.parser import COMPARISONS, FUNCTIONS
 from reactor.language.scope import WHOLE_SITE, Scope, reach
+from reactor.language.series import check_call
 from reactor.language.syntax import Expression
 from reactor.site.routes import Edge, Hop, NoRouteError, RouteError, Router
 from reactor.site.schema import AGGREGATES
@@ -86,7 +87,8 @@ class ExpressionChecker:
     def _type_named(self, name: str) -> str | None:
         if name in self._types:
             return name
-        type_name = self._site.type_of(name) if self._known_nodes is None else self._known_nodes.get(name)
+        # A definition that the rule calls may have been edited to name another node.
+        type_name = (self._known_nodes or {}).get(name) or self._site.type_of(name)
         if type_name is not None:
             self.nodes[name] = type_name
         return type_name
@@ -267,15 +269,17 @@ class ExpressionChecker:
     # What the rules file defines
 
     def _defined_names(self) -> list[str]:
-        return [*self._definitions.patterns.spans]
+        return [*self._definitions.patterns.spans, *self._definitions.series]
 
     def _is_defined(self, name: str) -> bool:
-        return name in self._definitions.patterns
+        return name in self._definitions.patterns or name in self._definitions.series
 
     def _use(self, use: syntax.Use, scope: Scope) -> Typed:
         call = use.call
         if call.name in self._definitions.patterns:
             return self._match(use, scope)
+        if call.name in self._definitions.series:
+            return self._series_field(use, scope)
         likely = closest(call.name, (*FUNCTIONS, *self._defined_names()))
         hint = f"did you mean `{likely}`?" if likely else "the functions are `known` and `recent`"
         if call.name in AGGREGATES:
@@ -299,6 +303,21 @@ class ExpressionChecker:
                 self.fault(call.span, f"the pattern `{call.name}` cannot be called on {a(scope.type)}")
             return use, None
         return syntax.Match(use.span, pattern), pattern.kind
+
+    def _series_field(self, use: syntax.Use, scope: Scope) -> Typed:
+        try:
+            checked = check_call(
+                use,
+                self._definitions.series,
+                self._types[scope.type],
+                self._site,
+                self._type_named,
+                lambda access: self._access(access, scope)[0],
+            )
+        except LoadError as error:
+            self.mistakes += error.mistakes
+            return use, None
+        return checked
 
     def _word_or_path(self, path: syntax.Path, scope: Scope) -> Typed:
         word = path.steps[0]

@@ -9,11 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from reactor.base.errors import Span
 from reactor.site.routes import Hop
 from reactor.site.values import Kind, Value
+
+if TYPE_CHECKING:
+    from reactor.language.series import Recipe
 
 
 @dataclass(frozen=True)
@@ -204,6 +207,21 @@ class Match:
     pattern: Pattern
 
 
+@dataclass(frozen=True)
+class Reading(Own):
+    """The attribute's last reading, with its time, to take samples from."""
+
+
+@dataclass(frozen=True)
+class SeriesField:
+    """A field of a series' present tuple on the node at hand. `readings` has one for each of its sources."""
+
+    span: Span
+    recipe: Recipe
+    readings: tuple[Expression, ...]
+    place: int
+
+
 Expression: TypeAlias = (
     Literal
     | Own
@@ -219,6 +237,7 @@ Expression: TypeAlias = (
     | Use
     | Given
     | Match
+    | SeriesField
 )
 
 
