@@ -63,6 +63,7 @@ def test_tables_as_people_save_them(series, text):
         ("a.csv@1", "v\n1,5\n2,25\n", "v 1.5 2.25"),
         ("a.csv@1", "Report\n\nv\nn/a\n2\n", "v null 2"),
         ("a.csv@1", "t,id\n21,007\n22,8\n", "t,id 21,007 22,8"),
+        ("a.csv@1", "sign,v\n#,1\n# note,\nx,2\n", "sign,v #,1 x,2"),
         ("a.csv@1", "on\nTRUE\nfalse\n", "on true false"),
         ("a(x,y)=a.csv@1", "1,2\n3,\n", "x,y 1,2 3,"),
         ("a(x)=a.csv@1", "p\nq\n", "x p q"),
@@ -71,6 +72,11 @@ def test_tables_as_people_save_them(series, text):
 )
 def test_columns_and_gaps(series, source, text, expected):
     assert series("SELECT * FROM a", source, a=text) == expected.split()
+
+
+def test_times_that_count_from_zero_place_rows_when_given_a_unit(series):
+    assert series("SELECT * FROM a", "a.csv@0.5", a="time,v\n0,1\n1.0,3\n") == ["time,v", "0,1", "1,3"]
+    assert series("SELECT * FROM a", "a.csv@0.5", "--time-unit", "s") == ["v", "1", "null", "3"]
 
 
 def test_files_with_times_are_lined_up(series):

@@ -126,7 +126,8 @@ class RegularFile:
         cells = [cell.strip() for cell in block.row(index)]
         if not any(cells):
             return None
-        if is_comment(cells) or (tuple(cells) == self._header and "number" in self.kinds):
+        is_remark = is_comment(cells) and not any(cells[1:]) and self.kinds != ["text"]
+        if is_remark or (tuple(cells) == self._header and "number" in self.kinds):
             findings.notes.add(block.lines[index], "passed over a comment or a repeated header")
             return False
         return True
@@ -178,6 +179,10 @@ class RegularFile:
     def _report_above(self) -> None:
         for line, _ in self._above:
             self.findings.notes.add(line, "passed over a line above the first row")
+        for name, kind in zip(self.names, self.kinds, strict=True):
+            if not self._time and kind == "number" and "time" in name.lower() and is_time(name):
+                message = f"{brief(name)} is read as a field; to place the rows by it, give --time-unit"
+                self.findings.notes.add(self._start, message)
         if self._time and self.interval < _SHORTEST_TIMED:
             self.findings.notes.add(
                 self._start, "rows are taken in order, since times are too coarse for this interval"
