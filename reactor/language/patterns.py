@@ -98,7 +98,7 @@ class Patterns:
     def check_each(
         self, site: Site, definitions: Definitions, verify: Callable[[syntax.Pattern], object]
     ) -> list[Mistake]:
-        """Checks every pattern, called or not. It is broken if it is sound on none of the likeliest types."""
+        """Checks every pattern, called or not. It is broken if it is sound on no type."""
         uses = {name: sorted(words & self.forms.keys() - {name}) for name, words in self._words.items()}
         order, mistakes, router = list(uses), [], Router(site.schema)
         with contextlib.suppress(CycleError):
@@ -106,11 +106,16 @@ class Patterns:
         for name in order:
             self._words[name].update(*(self._words[other] for other in uses[name]))
             failures: list[tuple[bool, int, list[Mistake]]] = []
+            tried: set[str] = set()
             for type_name, it in self._likeliest(name, site):
                 checker = _PatternChecker(site, router, None, definitions, scope=Scope(type_name, tuple))
                 checker.reads_around = False
                 try:
-                    verify(pattern := checker.pattern(name, it))
+                    pattern = checker.pattern(name, it)
+                    if pattern.digest in tried:
+                        continue
+                    tried.add(pattern.digest)
+                    verify(pattern)
                     self.sound.append(pattern)
                     break
                 except LoadError as error:
@@ -122,18 +127,16 @@ class Patterns:
         return mistakes
 
     def _likeliest(self, name: str, site: Site) -> Iterator[tuple[str, _It]]:
-        """The types that have most of the attributes that it names, one for each way of typing those."""
+        """A type for each way of typing the words in it, those with most such attributes first."""
         words = self._words[name]
         by_kinds = {
             tuple((word, kind.kind_of(word)) for word in sorted(words & kind.attributes.keys())): type_name
             for type_name, kind in reversed(list(site.schema.types.items()))
             if type_name != SITE
         }
-        most = max(map(len, by_kinds), default=0)
         its: tuple[_It, ...] = ("absent", "number", "text", "bool", "clock") if "it" in words else ("absent",)
-        for kinds, type_name in by_kinds.items():
-            if len(kinds) == most:
-                yield from ((type_name, it) for it in its)
+        for kinds in sorted(by_kinds, key=len, reverse=True):
+            yield from ((by_kinds[kinds], it) for it in its)
 
 
 class _PatternChecker(ExpressionChecker):
@@ -163,7 +166,7 @@ class _PatternChecker(ExpressionChecker):
         span = self._patterns.spans[name]
         form = self._named(Form(span, "name", word=name), it)
         if self.mistakes:
-            raise LoadError(self.mistakes)
+            raise LoadError(dict.fromkeys(self.mistakes))  # A broken part may be used many times.
         stages = form.parts if form.name == ">>" else (form,)
         reads = tuple(self._reads.values())
         node_type = self._types[self._scope.type]
@@ -171,13 +174,6 @@ class _PatternChecker(ExpressionChecker):
         kinds = {each: node_type.attributes[each].kind for each in sorted(named)}
         digest = _digest(form.digest, it, *kinds.values(), *sorted(self.nodes.items()))
         return syntax.Pattern(span, digest, name, stages, form.kind, kinds, reads, it)
-
-    def _type_named(self, name: str) -> str | None:
-        """The calling rule may be running already, and this pattern new."""
-        type_name = super()._type_named(name) or self._site.type_of(name)
-        if type_name is not None and type_name != name:
-            self.nodes[name] = type_name
-        return type_name
 
     # Forms
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 ITEM = "item"
@@ -46,6 +47,7 @@ class Writer:
 
     def __init__(self) -> None:
         self.lines: list[str] = []
+        self._numbers = count()
         self._bound: list[object] = []
         self._made: dict[int, tuple[Call, str]] = {}
 
@@ -54,7 +56,7 @@ class Writer:
         return f"b{len(self._bound) - 1}"
 
     def assign(self, expression: str) -> str:
-        name = f"v{len(self.lines)}"
+        name = f"v{next(self._numbers)}"
         self.lines.append(f"{name} = {expression}")
         return name
 
@@ -71,6 +73,11 @@ class Writer:
                 expression = f"{self.bind(function)}({', '.join(arguments)})"
             self._made[id(formula)] = (formula, self.assign(expression))
         return self._made[id(formula)][1]
+
+    def take_lines(self) -> list[str]:
+        """The statements so far, as one branch of a function. The next branch shares nothing with it."""
+        lines, self.lines, self._made = self.lines, [], {}
+        return lines
 
     def function(self, parameters: str, last_line: str) -> Callable[..., Any]:
         return self.compile([f"def made({parameters}):", *indented([*self.lines, last_line])])
@@ -89,6 +96,6 @@ def indented(lines: Iterable[str], levels: int = 1) -> list[str]:
 
 @lru_cache(maxsize=2048)
 def _binder(source: str) -> Any:
-    namespace: dict[str, Any] = {"__builtins__": {"KeyError": KeyError}}
+    namespace: dict[str, Any] = {"__builtins__": {}}
     exec(compile(source, "<pattern>", "exec"), namespace)
     return namespace["bind"]

@@ -183,10 +183,25 @@ def any_of(conditions: Iterable[Condition]) -> Condition:
     return _join(False, conditions)
 
 
-def write_letter(writer: Writer, conditions: Sequence[Condition]) -> str:
-    """An expression for an item's *letter*, whose bit i says that it passes condition i."""
+def excludes(one: Condition, other: Condition) -> bool:
+    """Whether they plainly ask one variable to equal different constants, so that no item at all passes both."""
+    return (
+        isinstance(one, Test)
+        and isinstance(other, Test)
+        and all(each.sign == "==" and not each.negated for each in (one, other))
+        and one.variable == other.variable
+        and one.constant != other.constant
+    )
+
+
+def load_first(writer: Writer, conditions: Sequence[Condition]) -> dict[Variable, str]:
+    """Reads, once, the variables that a condition starts with. The others may not exist on every item."""
     first = (test.variable for condition in conditions if (test := next(condition.tests(), None)) is not None)
-    loaded = {variable: writer.variable(Call(variable.read, (ITEM,))) for variable in dict.fromkeys(first)}
+    return {variable: writer.variable(Call(variable.read, (ITEM,))) for variable in dict.fromkeys(first)}
+
+
+def write_letter(writer: Writer, conditions: Sequence[Condition], loaded: dict[Variable, str]) -> str:
+    """An expression for an item's *letter*, whose bit i says that it passes condition i."""
     bits = [f"({hex(1 << i)} if {each.source(writer, loaded)} else 0)" for i, each in enumerate(conditions)]
     # Python's compiler recurses along a chain of additions.
     while len(bits) > 50:

@@ -8,12 +8,12 @@ that is a second parse. A *move* is what one letter does in one state, as a stra
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from reactor.qre.checks import check
-from reactor.qre.code import ITEM, Formula, Writer, indented
-from reactor.qre.conditions import ALWAYS, Condition, write_letter
+from reactor.qre.code import ITEM, Formula, Writer
+from reactor.qre.conditions import ALWAYS, Condition, load_first, write_letter
 from reactor.qre.forms import START, Form, Frame, Place
 from reactor.qre.limits import MOVES_KEPT, Budget
 from reactor.qre.solver import Solver
@@ -31,14 +31,16 @@ _Parses: TypeAlias = dict[Place, Frame | None]
 class State:
     """`value` reads the result from the registers, if the stream matches here in just one way."""
 
-    __slots__ = ("moves", "outcome", "parses", "value", "width")
+    __slots__ = ("formulas", "moves", "outcome", "parses", "value", "width")
 
     def __init__(self, form: Form, places: Iterable[tuple[Place, int | None]]) -> None:
         self.moves: dict[int, Move] = {}
+        self.formulas: dict[int, list[Formula]] = {}
+        """For each move, what its program puts in the registers."""
         self.parses: _Parses = {}
         self.width = 0
         for place, width in places:
-            self.parses[place] = None if width is None else _names(self.width, width)
+            self.parses[place] = None if width is None else register_names(self.width, width)
             self.width += width or 0
         values = [
             value
@@ -51,12 +53,12 @@ class State:
     def program(self, parameters: str, results: Sequence[Formula], each: str) -> Callable[..., Any]:
         writer = Writer()
         if self.width:
-            writer.lines.append(f"{', '.join(_names(0, self.width))}, = registers")
+            writer.lines.append(f"{', '.join(register_names(0, self.width))}, = registers")
         returned = "".join(each.format(writer.variable(result)) for result in results)
         return writer.function(parameters, f"return ({returned})")
 
 
-def _names(first: int, count: int) -> tuple[str, ...]:
+def register_names(first: int, count: int) -> tuple[str, ...]:
     return tuple(f"r{index}" for index in range(first, first + count))
 
 
@@ -73,14 +75,13 @@ class Machine:
         automaton, self.doubts = check(form, self._solver)
         self._alive = automaton.alive
         self.can_match = bool(automaton.alive)
-        self._conditions = list(self._solver.conditions)
+        self.conditions = list(self._solver.conditions)
         self._states: dict[tuple[Any, ...], State] = {}
         self._moves_made = 0
         writer = Writer()
         self.letter: Callable[[Any], int] = writer.function(
-            ITEM, f"return {write_letter(writer, self._conditions)}"
+            ITEM, f"return {write_letter(writer, self.conditions, load_first(writer, self.conditions))}"
         )
-        self.drive = self._driver()
 
     def start(self, *, restart: bool) -> State:
         return self._state({START: ()}, restart)
@@ -96,6 +97,7 @@ class Machine:
         if self._moves_made >= MOVES_KEPT:
             for each in self._states.values():
                 each.moves.clear()
+                each.formulas.clear()
             self._states, self._moves_made = {}, 0
         self._moves_made += 1
         parses, outcome = self._after(state.parses, letter), 0
@@ -108,7 +110,7 @@ class Machine:
         has_future = any(frame is not None for frame in parses.values())
         if restart and (not parses or (outcome & SECOND_PARSE and not has_future)):
             parses, target = {}, self.start(restart=True)
-        formulas = [formula for frame in parses.values() for formula in frame or ()]
+        formulas = state.formulas[letter] = [formula for frame in parses.values() for formula in frame or ()]
         move = state.moves[letter] = (state.program(f"{ITEM}, registers", formulas, "{}, "), target, outcome)
         return move
 
@@ -122,22 +124,6 @@ class Machine:
                 if step.place in self._alive:
                     after[step.place] = None if frame is None or step.place in after else step.frame
         return {place: after[place] for place in sorted(after, key=self._alive.__getitem__)}
-
-    def _driver(self) -> Callable[[Iterable[Any], State, bool, int], Iterator[tuple[int, State, Registers]]]:
-        """A loop over many items with the letter written out. It stops at the outcomes that are `wanted`, and
-        at the end with an outcome of 0."""
-        writer = Writer()
-        letter, learn = write_letter(writer, self._conditions), writer.bind(self.learn)
-        body = [
-            *writer.lines,
-            f"letter = {letter}",
-            "try: program, state, outcome = state.moves[letter]",
-            f"except KeyError: program, state, outcome = {learn}(state, letter, restart)",
-            f"registers = program({ITEM}, registers)",
-            "if outcome and outcome & wanted: yield outcome, state, registers",
-        ]
-        head = ["def made(items, state, restart, wanted):", " registers = ()", f" for {ITEM} in items:"]
-        return writer.compile([*head, *indented(body, 2), " yield 0, state, registers"])
 
     # Saving
 

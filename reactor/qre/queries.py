@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from reactor.qre.checks import Finding
 from reactor.qre.errors import NoMatchError, SecondParseError
 from reactor.qre.forms import Either, Form
+from reactor.qre.loops import drive
 from reactor.qre.machine import MATCH, SECOND_PARSE, Machine
 from reactor.qre.runs import NO_MATCH, I_contra, KeyedRun, PatternRun, PipelineRun, Run, V_co
 
@@ -75,17 +76,14 @@ class Pattern(Query[I_contra, V_co]):
 
     def _yields(self, items: Iterable[I_contra], restart: bool) -> Iterator[V_co]:
         yield from self.start().opening()
-        machine, wanted = self._machine, MATCH | SECOND_PARSE
-        for outcome, state, registers in machine.drive(
-            items, machine.start(restart=restart), restart, wanted
-        ):
+        for outcome, state, registers in drive(self._machine, items, restart, MATCH | SECOND_PARSE):
             if outcome & SECOND_PARSE:
                 raise SecondParseError
             if outcome:
                 yield state.value(registers)
 
     def evaluate(self, items: Iterable[I_contra]) -> V_co:
-        [(_, state, registers)] = self._machine.drive(items, self._machine.start(restart=False), False, 0)
+        [(_, state, registers)] = drive(self._machine, items, False, 0)
         if state.outcome == SECOND_PARSE:
             raise SecondParseError
         if state.outcome != MATCH:

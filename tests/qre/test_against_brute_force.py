@@ -1,0 +1,114 @@
+"""Generated patterns and streams against the definitions."""
+
+import os
+import random
+from collections import Counter
+from operator import eq, ge, gt, le, lt, ne
+
+import msgspec
+import pytest
+
+from reactor import qre
+from reactor.qre import NO_MATCH, item, loops, machine
+from tests.oracle.patterns import Follower, Tree, generate, is_fault, parses, shortest_fault, weighted
+
+CASES = int(os.environ.get("REACTOR_ORACLE_CASES", "300"))
+SEED = int(os.environ.get("REACTOR_ORACLE_SEED", "0"))
+ITEMS = (0.1, 1, 1.5, 2, 3.3)
+
+
+def leaf(rng):
+    compare, constant = rng.choice([eq, eq, ne, lt, le, gt, ge]), rng.choice([1, 2])
+    value = rng.choice([lambda x: x, lambda x: x, lambda x: None if x == 2 else -x])
+    return Tree("atom", (), lambda x: compare(x, constant), value, label=compare(item, constant))
+
+
+def built(tree, trees, *, opaque=False):
+    """`trees` is filled with the tree of each form."""
+    parts = [built(part, trees, opaque=opaque) for part in tree.parts]
+    match tree.kind:
+        case "atom":
+            pattern = qre.atom(tree.test if opaque else tree.label, tree.value)
+        case "eps":
+            pattern = qre.eps(tree.value)
+        case "else":
+            pattern = qre.either(*parts)
+        case "window":
+            pattern = qre.window(*parts, tree.size, tree.aggregate)
+        case "iter":
+            pattern = qre.iterate(*parts, *([tree.aggregate] if tree.aggregate else [0.0, weighted]))
+        case _:
+            pattern = getattr(qre, tree.kind)(*parts, weighted)
+    trees[pattern.form] = tree
+    return pattern
+
+
+def sound(rng, *, opaque=False):
+    while True:
+        tree = generate(rng, leaf, rng.randint(2, 4))
+        pattern = built(tree, {}, opaque=opaque)
+        try:
+            pattern.check()
+        except (qre.IllFormedError, qre.TooLargeError):
+            continue
+        return tree, pattern
+
+
+def test_the_verdict_and_its_stream():
+    verdicts = Counter()
+    for seed in range(SEED, SEED + CASES):
+        tree, trees = generate(random.Random(seed), leaf, 3), {}
+        try:
+            doubts = built(tree, trees).check()
+        except qre.IllFormedError as error:
+            blamed, stream = trees[error.finding.form], tuple(each["item"] for each in error.stream)
+            assert is_fault(blamed, stream), seed
+            assert shortest_fault(blamed, ITEMS, min(len(stream) - 1, 4)) is None, seed
+            verdicts[blamed.kind] += 1
+        else:
+            assert not doubts, seed
+            assert all(shortest_fault(each, ITEMS, 4) is None for each in tree.walk()), seed
+            verdicts["sound"] += 1
+    assert all(verdicts[kind] for kind in ("sound", "split", "iter", "else", "combine", "window")), verdicts
+
+
+@pytest.mark.parametrize("moves_kept", [machine.MOVES_KEPT, 3])
+def test_values_with_fresh_starts_and_saving(monkeypatch, moves_kept):
+    monkeypatch.setattr(machine, "MOVES_KEPT", moves_kept)
+    monkeypatch.setattr(loops, "_WARM_UP_ITEMS", 2)
+    yields = 0
+    for seed in range(SEED, SEED + CASES // 2):
+        rng = random.Random(seed)
+        tree, pattern = sound(rng)
+        stream = [rng.choice(ITEMS) for _ in range(14)]
+        slow, run = Follower(tree, ITEMS), pattern.start()
+        expected = list(slow.opening())
+        for each in stream:
+            if rng.random() < 0.1:
+                saved = msgspec.msgpack.decode(msgspec.msgpack.encode(run.save()))
+                run = built(tree, {}).start(saved=saved)
+            values = slow.feed(each)
+            assert [v for v in [run.feed(each)] if v is not NO_MATCH] == pytest.approx(values), seed
+            expected += values
+        assert run.mismatches == slow.mismatches, seed
+        assert list(pattern.run(stream)) == pytest.approx(expected), seed
+        yields += len(expected)
+    assert yields > CASES
+
+
+def test_opaque_conditions_never_pick_one_of_two_parses():
+    outcomes = Counter()
+    for seed in range(SEED, SEED + CASES // 2):
+        rng = random.Random(seed)
+        tree, pattern = sound(rng, opaque=True)
+        for length in (1, 2, 2, 3, 3, 4, 5, 6):
+            stream = tuple(rng.choice(ITEMS) for _ in range(length))
+            values = parses(tree, stream)
+            outcomes[min(len(values), 2)] += 1
+            if len(values) == 1:
+                assert [pattern.evaluate(stream)] == pytest.approx(values), seed
+                continue
+            with pytest.raises(qre.SecondParseError if values else qre.NoMatchError):
+                pattern.evaluate(stream)
+            assert not values or pattern.check(), seed
+    assert len(outcomes) == 3
