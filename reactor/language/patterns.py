@@ -172,7 +172,8 @@ class _PatternChecker(ExpressionChecker):
         node_type = self._types[self._scope.type]
         named = {attribute for read in reads for attribute in syntax.own_attributes(read)}
         kinds = {each: node_type.attributes[each].kind for each in sorted(named)}
-        digest = _digest(form.digest, it, *kinds.values(), *sorted(self.nodes.items()))
+        on_trust = not self.reads_around and not all(isinstance(read, syntax.Own) for read in reads)
+        digest = _digest(form.digest, it, on_trust, *kinds.values(), *sorted(self.nodes.items()))
         return syntax.Pattern(span, digest, name, stages, form.kind, kinds, reads, it)
 
     # Forms
@@ -222,7 +223,7 @@ class _PatternChecker(ExpressionChecker):
         values, kind = self._values(form, parts, it)
         sources = [each.digest for each in parts]
         texts = () if self.mistakes else map(canonical, values)
-        digest = _digest(form.name, form.word, form.number, *sources, *texts)
+        digest = _digest(form.name, form.word, form.number, kind, *sources, *texts)
         depth = 1 + max((part.depth for part in parts), default=0)
         return replace(form, parts=tuple(parts), values=values, kind=kind, digest=digest, depth=depth)
 

@@ -71,6 +71,12 @@ def test_a_pattern_may_name_more_attributes_of_another_type_than_of_its_own():
     assert house.write("m1", power=2) == ["r m1 = 2"]
 
 
+def test_an_atom_reads_an_aggregate():
+    house = House("pattern p = iter(atom(motion, meter.sum(power)), max)\nr = hall.p()")
+    assert house.write("m1", power=7) == []
+    assert house.write("hall", motion=True) == ["r hall = 7"]
+
+
 def test_values_of_every_kind_survive_a_restart():
     house = House(
         "pattern early = window(atom(true, wake), 2, min)\npattern notes = iter(atom(true, note), first)\n"
