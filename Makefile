@@ -2,8 +2,8 @@
 PYTHON ?= python3
 DEV := .venv/bin
 DEMO := .venv-demo/bin
-BENCH ?= four_rules replay_speed mqtt soak
-CONFORMANCE := ../shared/conformance/core
+BENCH ?= four_rules replay_speed patterns mqtt soak
+CONFORMANCE := $(wildcard ../shared/conformance/core ../shared/conformance/patterns)
 
 .PHONY: run demo test test-all lint bench pins clean
 
@@ -14,7 +14,7 @@ demo: .venv-demo/ready
 	@$(DEMO)/reactor demo
 
 test: .venv/ready
-	$(if $(wildcard $(CONFORMANCE)),$(DEV)/reactor test $(CONFORMANCE))
+	$(if $(CONFORMANCE),$(DEV)/reactor test $(CONFORMANCE))
 	$(DEV)/pytest -q -m "not full"
 
 # What `make test` leaves out: real servers, which the tests install, long runs, and installing the package.
