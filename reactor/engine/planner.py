@@ -14,13 +14,13 @@ from typing import NamedTuple
 from reactor.base.errors import mistake_at
 from reactor.base.limits import MAX_OPERATORS
 from reactor.engine import plan
+from reactor.engine.histories import history_key, split_key
 from reactor.engine.pattern_forms import build_pattern
 from reactor.engine.plan import FALSE, TRUE, UNKNOWN, Apply, Cell, Const, Domain, If, Term
 from reactor.language import syntax
 from reactor.language.canonical import canonical
 from reactor.site.routes import Edge, Hop
 from reactor.site.tree import SITE
-from reactor.site.values import format_name
 
 
 def plan_rule(rule: syntax.Rule) -> plan.Plan:
@@ -307,9 +307,8 @@ def _stage(stage: syntax.Expression, condition: Term, yields: tuple[Cell, ...]) 
 
 def _history_key(form: str, expression: syntax.Expression, domain: Domain, releases: tuple[Cell, ...]) -> str:
     """All that an operator's history depends on: its nodes, its text and what cancels its sequences."""
-    nodes = format_name(domain.type) + ("" if domain.node is None else f"/{format_name(domain.node)}")
-    key = f"{nodes} {form.format(canonical(expression))}"
+    key = history_key(domain, form.format(canonical(expression)))
     if releases and any(isinstance(part, syntax.Sequence) for part in syntax.outside_paths(expression)):
-        cancellers = "\n".join(release.key for release in releases)
+        cancellers = "\n".join(split_key(release.key)[1] for release in releases)
         key += f" until {blake2b(cancellers.encode(errors='replace'), digest_size=16).hexdigest()}"
     return key

@@ -1,12 +1,15 @@
 """Brings a snapshot back to life, under the model and rules that it was taken with or under edited ones."""
 
 from collections.abc import Callable, Hashable, Mapping
+from copy import deepcopy
 from typing import Any
 
 from msgspec.structs import replace
 
 from reactor.base.errors import Source, Span
+from reactor.engine.histories import forerunners, split_key
 from reactor.engine.operator import Operator
+from reactor.engine.plan import Domain
 from reactor.engine.rulebook import Earlier, Program, Rulebook
 from reactor.engine.snapshot import SavedRule, Snapshot, untagged
 from reactor.engine.temporal import Temporal
@@ -68,24 +71,29 @@ def start_rules(snapshot: Snapshot, rulebook: Rulebook, program: Program) -> Non
         places = {} if saved is None else saved.histories
         running = rulebook.start(compiled, _past(places))
         for key, operator in running.operators.items():
-            if key in places and isinstance(operator, Temporal) and operator not in filled:
+            if isinstance(operator, Temporal) and operator not in filled:
                 filled.add(operator)
-                _fill(operator, snapshot.tables[operator.domain.type].names, snapshot.histories[places[key]])
+                for earlier in _sources(key, places):
+                    _fill(operator, snapshot, split_key(earlier)[0], snapshot.histories[places[earlier]])
         if saved is not None:
             running.report.adopt(
                 [replace(record, values=untagged(record.values)) for record in saved.records]
             )
 
 
+def _sources(key: str, places: dict[str, int]) -> list[str]:
+    return [key] if key in places else [earlier for earlier, _ in forerunners(key, places)]
+
+
 def _past(places: dict[str, int]) -> Callable[[str], Hashable]:
-    return lambda key: places.get(key, "new")
+    return lambda key: tuple(places[earlier] for earlier in _sources(key, places))
 
 
-def _fill(operator: Temporal, names: list[str], history: list[list[Any]]) -> None:
-    rows = operator.table(operator.domain).rows
+def _fill(operator: Temporal, snapshot: Snapshot, saved_for: Domain, history: list[list[Any]]) -> None:
+    names = snapshot.tables[saved_for.type].names if saved_for.node is None else [saved_for.node]
+    rows, only = operator.table(operator.domain).rows, operator.domain.node
     for column, values in zip(operator.history, history, strict=True):
-        for name, value in zip(
-            names if operator.domain.node is None else [operator.domain.node], values, strict=False
-        ):
-            if name in rows:
-                column[rows[name]] = value
+        for name, value in zip(names, values, strict=False):
+            if name in rows and only in (None, name):
+                # A history that was saved for other nodes may still serve a rule that was not edited.
+                column[rows[name]] = value if saved_for == operator.domain else deepcopy(value)

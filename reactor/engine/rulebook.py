@@ -5,6 +5,7 @@ inputs and, if it has a history, the same past. An edited rule keeps each one wh
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from typing import Any, TypeAlias
 from reactor.base.errors import LoadError, Mistake, Span, mistake_at
 from reactor.base.limits import MAX_MISTAKES_SHOWN, MAX_RULES
 from reactor.engine import calls, carry, fold, pairs, patterns, plan, reports, sampling, series, temporal
+from reactor.engine.histories import forerunners
 from reactor.engine.network import Network
 from reactor.engine.operator import Operator
 from reactor.engine.pattern_forms import build_pattern
@@ -47,6 +49,7 @@ _REPORTS: dict[type, Callable[[Network, Mapping[str, Operator], str, Any], repor
     plan.PairCalls: calls.PairCalls,
 }
 
+_Donors: TypeAlias = tuple[tuple[temporal.Temporal, str], ...]
 Earlier: TypeAlias = Callable[[str, str], Mapping[str, str] | None]
 """Given a rule's name and canonical query, the types of the nodes that it names, if it has run just so."""
 
@@ -154,8 +157,10 @@ class Rulebook:
             operator = None if former is None else former.operators.get(key)
             # A key names the same nodes only while each name in it is borne by a node of the same type.
             if operator is None or operator.inputs != inputs:
-                identity = (key, *inputs.values(), past(key) if isinstance(spec, plan.WithHistory) else None)
-                operator = self._shared.get(identity) or self._create(identity, spec, inputs)
+                has_history = isinstance(spec, plan.WithHistory)
+                donors = _donors(key, former) if has_history and former is not None else ()
+                identity = (key, *inputs.values(), (past(key), donors) if has_history else None)
+                operator = self._shared.get(identity) or self._create(identity, spec, inputs, donors)
             self._users[operator] += 1
             operators[key] = operator
         ending = compiled.plan.report
@@ -186,9 +191,16 @@ class Rulebook:
     def reorder(self, names: Iterable[str]) -> None:
         self.rules = {name: self.rules[name] for name in names}
 
-    def _create(self, identity: Hashable, spec: plan.Operator, inputs: dict[str, Operator]) -> Operator:
+    def _create(
+        self, identity: Hashable, spec: plan.Operator, inputs: dict[str, Operator], donors: _Donors
+    ) -> Operator:
         operator = self._shared[identity] = _OPERATORS[type(spec)](self._network, inputs, spec)
         self._identity[operator], self._users[operator] = identity, 0
+        for donor, node in donors:
+            assert isinstance(operator, temporal.Temporal)
+            if (row := operator.table(operator.domain).rows.get(node)) is not None:
+                for own, theirs in zip(operator.history, donor.history, strict=True):
+                    own[row] = deepcopy(theirs[row])
         return operator
 
     def _release(self, running: Running) -> None:
@@ -198,6 +210,11 @@ class Rulebook:
             if not self._users[operator]:
                 del self._users[operator], self._shared[self._identity.pop(operator)]
                 operator.cleanup.close()
+
+
+def _donors(key: str, former: Running) -> _Donors:
+    histories = {key: each for key, each in former.operators.items() if isinstance(each, temporal.Temporal)}
+    return tuple((histories[earlier], node) for earlier, node in forerunners(key, histories))
 
 
 def _in_written_order(mistakes: list[Mistake], texts: Sequence[RuleText]) -> list[Mistake]:

@@ -3,9 +3,10 @@
 import pytest
 
 from reactor.base.errors import InputError, LoadError
+from reactor.engine.engine import Engine
 from reactor.language.rules import rule_text
 from reactor.site.changes import Add, Remove
-from tests.house import House, shown
+from tests.house import House, rules_of, shown
 
 HEAT = "heat = room{temp < 18}/heater.on() else off()"
 
@@ -25,6 +26,31 @@ def test_an_edited_rule_keeps_its_unchanged_parts():
     house.at("4min")
     assert house.load("r = room{(motion, 5min) & lux < 40}") == []
     assert house.at("5min") == ["r + hall"]
+
+
+@pytest.mark.parametrize("while_down", [False, True])
+@pytest.mark.parametrize(("before", "after"), [("m1", "meter"), ("meter", "m1")])
+def test_a_rule_edited_between_a_node_and_its_type_keeps_that_nodes_past(before, after, while_down):
+    def rules(nodes):
+        return (
+            "pattern total = iter(atom(known(power), power), sum)\n"
+            "kept = meter{(power > 5; power = 0) until power < 0}\n"
+            f"held = {nodes}{{(known(power), 5min)}}\n"
+            f"fell = {nodes}{{(power > 5; power = 0) until power < 0}}\n"
+            f"used = {nodes}{{total() > 10}}"
+        )
+
+    house = House(rules(before))
+    house.write("m1", power=8)
+    house.at("4min")
+    if while_down:
+        house.engine = Engine.revive(house.model, house.engine.snapshot(), rules_of(rules(after)))
+        assert house.engine.resume(house.engine.now_ms) == []
+    else:
+        assert house.load(rules(after)) == []
+    assert house.write("m1", power=0) == ["kept + m1", "fell + m1"]
+    assert house.write("m1", power=3) == ["used + m1"]
+    assert house.at("5min") == ["held + m1"]
 
 
 def test_a_new_rule_does_not_borrow_the_past_of_an_equal_one():
