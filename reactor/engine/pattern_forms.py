@@ -27,6 +27,7 @@ from reactor.qre.conditions import ALWAYS, NEVER, Condition, Test, Variable, all
 from reactor.qre.errors import TooLargeError
 from reactor.qre.machine import Machine
 from reactor.qre.solver import Example, around_numbers, other_text
+from reactor.qre.trials import Derivation
 from reactor.site.values import AT_REST, Kind, Value, format_duration, format_name, format_value
 
 TICK, IT, FIRST_READ = 0, 1, 2
@@ -36,6 +37,8 @@ _TICK = Variable((("key", TICK),), "tick")
 _UNKNOWN = Inline("None", 1)
 _AS_NUMBER = Inline("None if {0} is None else {0} + 0.0", 1)
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
+_CLASSES = {"number": float, "text": str, "event": str, "clock": time}
+_ORDER_SIGNS = {1.0: ">", 0.0: "=", -1.0: "<"}
 _DAY_S = 86_400
 
 
@@ -67,7 +70,7 @@ def build_pattern(pattern: syntax.Pattern) -> Built:
     for form in pattern.stages:
         builder = _Builder(pattern, it)
         try:
-            machine = Machine(builder.form(form), builder.universe())
+            machine = Machine(builder.form(form), builder.universe(), builder.derivations)
         except IllFormedError as error:
             raise mistake_at(
                 builder.spans[error.finding.form], error.finding.describe(builder.show)
@@ -106,6 +109,21 @@ def _samples(kind: str | None, constants: list[Any], *, unknown: bool = True) ->
     return [*samples, None] if unknown and kind != "event" else samples
 
 
+def _worth_trying(kind: str, constants: list[Any]) -> Sequence[Value]:
+    """Values for something that a formula reads, the plainest first."""
+    own: list[Any] = [each for each in dict.fromkeys(constants) if type(each) is _CLASSES.get(kind)]
+    if kind != "number":
+        return _samples(kind, own)
+    near = [each + step for each in (0.0, *own) for step in (0, 1, -1, 2)]
+    far = 1000 * max(map(abs, near))
+    numbers = {*near, *around_numbers([0.0, 1.0, *own]), far, -far}
+    return [*sorted(filter(isfinite, numbers), key=lambda number: (abs(number), -number)), None]
+
+
+def _written(expression: Expression) -> str:
+    return " ".join(expression.span.text.split())[:60]
+
+
 def _term(expression: Expression) -> plan.Term:
     """Whatever is neither a constant nor a sign is a parameter, named by its canonical text."""
     if isinstance(expression, syntax.Literal):
@@ -134,6 +152,8 @@ class _Builder:
     def __init__(self, pattern: syntax.Pattern, it: str | None) -> None:
         self.spans: dict[forms.Form, Span] = {}
         self.periods_ms: set[int] = set()
+        self.derivations: dict[Variable, Derivation] = {}
+        self._sides: dict[Variable, tuple[str, str]] = {}
         self._pattern, self._it = pattern, it
         self._names = ["<tick>", "<it>", *map(canonical, pattern.reads)]
         self._made: dict[str, forms.Form] = {}
@@ -163,7 +183,14 @@ class _Builder:
             for variable, value in example.items()
             if variable != _TICK and not variable.opaque
         ]
-        return " ".join(values) or "a reading"
+        assumed = " and ".join(self._assumed(each, value) for each, value in example.items() if each.opaque)
+        return (" ".join(values) or "a reading") + (assumed and f" where {assumed}")
+
+    def _assumed(self, variable: Variable, value: Any) -> str:
+        if value is not None and variable in self._sides:
+            left, right = self._sides[variable]
+            return f"`{left} {_ORDER_SIGNS[value]} {right}`"
+        return f"`{variable.name}` is {'unknown' if value is None else format_value(value)}"
 
     # Forms
 
@@ -222,11 +249,53 @@ class _Builder:
             samples = partial(_samples, kind or "text", unknown=kind is not None)  # Else it is `name`.
             return Variable((("key", self._names.index(text)),), text, samples=samples)
         if text not in self._opaque:
-            name = " ".join(expression.span.text.split())[:60]
             self._opaque[text] = Variable(
-                (("call", self._value(expression)),), name, True, partial(_samples, None)
+                (("call", self._value(expression)),), _written(expression), True, partial(_samples, None)
             )
+            self._derive(self._opaque[text], expression)
         return self._opaque[text]
+
+    def _derive(self, variable: Variable, expression: Expression) -> None:
+        """Notes how to work the variable out, if all that it reads is free to take any value."""
+        inputs, constants, places, waiting = {}, [], {}, [expression]
+        while waiting:
+            part = waiting.pop()
+            if isinstance(part, syntax.Operation):
+                waiting += reversed(part.operands)
+            elif isinstance(part, syntax.Literal):
+                constants.append(part.value)
+            elif free := self._free(part):
+                places[self._names.index(canonical(part))] = free[0]
+                inputs[free[0]] = partial(_worth_trying, free[1])
+            else:
+                return
+
+        def item(example: Example) -> list[Any]:
+            return [example[places[at]] if at in places else None for at in range(max(places) + 1)]
+
+        self.derivations[variable] = Derivation(inputs, constants, item)
+
+    def _free(self, read: Expression) -> tuple[Variable, str] | None:
+        """`it`, an attribute of the node, or one that is surely another node's, with its kind."""
+        attributes = self._pattern.attributes
+        match read:
+            case syntax.Given() if self._it:
+                return self._variable(read), self._it
+            case syntax.Own(attribute=attribute) if attribute in attributes:
+                return self._variable(read), attributes[attribute]
+            case syntax.Read(
+                path=syntax.Path(steps=(syntax.Step(filters=()) as step,)) as path,
+                function="get",
+                argument=syntax.Own(attribute=attribute),
+                kind=str(kind),
+            ) if attribute != "name" and kind != "event":
+                if attribute not in attributes or (
+                    not path.absolute and step.hops and step.hops[0].start != step.type
+                ):
+                    # Two paths to one type may reach the same node, so they are one variable, with one value.
+                    name = f"{format_name(step.name)}.{format_name(attribute)}"
+                    return Variable((("key", (step.type, attribute)),), name), kind
+        return None
 
     def _is_known(self, expression: Expression) -> Condition:
         if _is_constant(expression):
@@ -293,6 +362,8 @@ class _Builder:
                 return None if one is None or other is None else float((one > other) - (one < other))
 
             self._opaque[key] = replace(self._variable(whole), path=(("call", order),), samples=_orders)
+            self._sides[self._opaque[key]] = _written(left), _written(right)
+            self._derive(self._opaque[key], whole)
         return self._opaque[key]
 
 

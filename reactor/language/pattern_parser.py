@@ -1,6 +1,6 @@
 """Parses a `pattern` line. The conditions and values inside it are those of any rule."""
 
-from reactor.base.errors import InputError, mistake_at, suggest
+from reactor.base.errors import InputError, LoadError, mistake_at, suggest
 from reactor.language import syntax
 from reactor.language.parser import Parser
 from reactor.language.rules import RuleText
@@ -48,6 +48,10 @@ class _PatternParser(Parser):
                 hint = "an indented line continues the one above, so start a new one at the margin"
             raise self._unexpected("the end of the pattern", hint)
         return form
+
+    def _unexpected(self, wanted: str, hint: str = "") -> LoadError:
+        divides = self._next.kind == "/"
+        return super()._unexpected(wanted, "to divide, put a space after the `/`" if divides else hint)
 
     def _pipeline(self) -> Form:
         first, stages = self._next, [self._alternatives()]

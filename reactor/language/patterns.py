@@ -278,6 +278,9 @@ class _PatternChecker(ExpressionChecker):
         word = _word(expression)
         if word in self._given:
             return syntax.Given(expression.span, word), self._given[word]
+        if self._divides(expression):
+            self.fault(expression.span, "this reads as a path; to divide, put a space after the `/`")
+            return expression, None
         if self._within is not None:
             given = ", ".join(f"`{name}`" for name in self._given)
             may_use = f"may only use {given} and constants" if given else "must be a constant"
@@ -296,6 +299,20 @@ class _PatternChecker(ExpressionChecker):
             self._within = None
         self._reads.setdefault(canonical(checked), checked)
         return checked, kind
+
+    def _divides(self, expression: Expression) -> bool:
+        """Whether it is a path such as `_1/_2` or `it/litres`."""
+        path = expression.path if isinstance(expression, syntax.Access) else expression
+        return (
+            isinstance(path, syntax.Path)
+            and (len(path.steps) > 1 or path.absolute)
+            and any(
+                step.name in self._given
+                and step.name not in self._types
+                and not self._site.type_of(step.name)
+                for step in path.steps
+            )
+        )
 
 
 def _word(expression: Expression) -> str:

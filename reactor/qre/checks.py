@@ -2,12 +2,14 @@
 
 Each question is a breadth-first search, over pairs of parses or over pairs of sets of them, so the stream that
 answers it is a shortest one. It is asked first as if opaque conditions could come out any way: no stream
-then is a proof. A stream that does not rely on them is a fault. Anything between is a doubt.
+then is a proof. A stream that does not rely on them is a fault, and so is one that is found by trying values
+for what they are worked out from. Anything else is a doubt.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
@@ -15,9 +17,10 @@ from typing import Any, TypeAlias, TypeVar
 
 from reactor.qre.automaton import Automaton
 from reactor.qre.conditions import Variable
-from reactor.qre.errors import PatternError
+from reactor.qre.errors import PatternError, TooLargeError
 from reactor.qre.forms import START, Combine, Either, Form, Iterate
 from reactor.qre.solver import Example, Solver
+from reactor.qre.trials import Derivation, Trials
 
 _ITEMS_SHOWN = 12
 
@@ -85,10 +88,13 @@ def _listed(items: list[str]) -> str:
     return f"the stream [{', '.join(shown)}]" if items else "the empty stream"
 
 
-def check(form: Form, solver: Solver) -> tuple[Automaton, list[Finding]]:
+def check(
+    form: Form, solver: Solver, derivations: Mapping[Variable, Derivation]
+) -> tuple[Automaton, list[Finding]]:
     """The form's automaton and the doubts. Raises `IllFormedError` for the innermost fault."""
     automaton_of = cache(lambda each: Automaton(each, solver))
     doubts: list[Finding] = []
+    trials = Trials(solver, derivations)
 
     @cache
     def visit(form: Form) -> None:
@@ -96,9 +102,13 @@ def check(form: Form, solver: Solver) -> tuple[Automaton, list[Finding]]:
             visit(part)
         if len(form.parts) < 2 and not isinstance(form, Iterate):
             return
-        find = partial(_disagreement if isinstance(form, Combine) else _ambiguity, form, automaton_of, solver)
-        if doubt := find(False):
-            if fault := find(True):
+        find = partial(_disagreement if isinstance(form, Combine) else _ambiguity, form, automaton_of)
+        if doubt := find(solver, False):
+            fault = find(solver, True)
+            if fault is None and derivations:
+                with suppress(TooLargeError):
+                    fault = find(trials, True)
+            if fault:
                 raise IllFormedError(fault)
             doubts.append(doubt)
 

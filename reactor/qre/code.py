@@ -86,7 +86,9 @@ class Writer:
         """The lines must define `made`."""
         names = ", ".join(f"b{index}" for index in range(len(self._bound)))
         source = "\n".join([f"def bind({names}):", *indented([*definition, "return made"])])
-        made: Callable[..., Any] = _binder(source)(*self._bound)
+        made: Callable[..., Any] = (_short_binder if len(source) < 1_000 else _long_binder)(source)(
+            *self._bound
+        )
         return made
 
 
@@ -94,8 +96,11 @@ def indented(lines: Iterable[str], levels: int = 1) -> list[str]:
     return [" " * levels + line for line in lines]
 
 
-@lru_cache(maxsize=2048)
 def _binder(source: str) -> Any:
     namespace: dict[str, Any] = {"__builtins__": {}}
     exec(compile(source, "<pattern>", "exec"), namespace)
-    return namespace["bind"]
+    return namespace.pop("bind")  # Or the two would keep each other alive.
+
+
+# These outlive the moves that a machine forgets, so only a few long programs are kept.
+_short_binder, _long_binder = lru_cache(maxsize=1024)(_binder), lru_cache(maxsize=32)(_binder)

@@ -8,15 +8,19 @@ MAX_DEPTH = 80
 MAX_WINDOW = 10_000
 MAX_CHECK_STEPS = 1_000_000
 
-MOVES_KEPT = 25_000
-"""A machine that has worked out this many moves forgets them all, which bounds its memory."""
+MAX_TRIAL_STEPS = 300_000
+MAX_TRIALS_PER_ITEM = 3_000
+"""Trying values for opaque conditions stops at these, and leaves a doubt."""
+
+KEPT_BYTES = 20_000_000
+"""A machine whose states and moves have come to this size, by a high estimate, forgets them all."""
 
 
 class Budget:
     """Checking can take exponential time, so it counts its steps and gives up the same way everywhere."""
 
-    def __init__(self) -> None:
-        self._left = MAX_CHECK_STEPS
+    def __init__(self, steps: int = MAX_CHECK_STEPS) -> None:
+        self._left = steps
 
     def spend(self, steps: int) -> None:
         self._left -= steps

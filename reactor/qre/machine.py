@@ -8,15 +8,16 @@ that is a second parse. A *move* is what one letter does in one state, as a stra
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from reactor.qre.checks import check
 from reactor.qre.code import ITEM, Formula, Writer
-from reactor.qre.conditions import ALWAYS, Condition, load_first, write_letter
+from reactor.qre.conditions import ALWAYS, Condition, Variable, load_first, write_letter
 from reactor.qre.forms import START, Form, Frame, Place
-from reactor.qre.limits import MOVES_KEPT, Budget
+from reactor.qre.limits import KEPT_BYTES, Budget
 from reactor.qre.solver import Solver
+from reactor.qre.trials import Derivation
 
 MATCH, MISMATCH, SECOND_PARSE = 1, 2, 4
 
@@ -62,6 +63,15 @@ def register_names(first: int, count: int) -> tuple[str, ...]:
     return tuple(f"r{index}" for index in range(first, first + count))
 
 
+def _tuple_bytes(value: object) -> int:
+    return 64 + 8 * len(value) + sum(map(_tuple_bytes, value)) if isinstance(value, tuple) else 0
+
+
+def _program_bytes(program: Callable[..., Any]) -> int:
+    """With its formulas and its entries in tables, which grow as its code does."""
+    return 1_000 + 12 * len(program.__code__.co_code)
+
+
 def _or_blank(form: Form, place: Place, frame: Frame | None) -> Frame:
     return ("",) * len(form.layout(place)) if frame is None else frame
 
@@ -69,15 +79,20 @@ def _or_blank(form: Form, place: Place, frame: Frame | None) -> Frame:
 class Machine:
     """Raises `IllFormedError` or `TooLargeError`. `universe` is what every item is known to pass."""
 
-    def __init__(self, form: Form, universe: Condition = ALWAYS) -> None:
+    def __init__(
+        self,
+        form: Form,
+        universe: Condition = ALWAYS,
+        derivations: Mapping[Variable, Derivation] | None = None,
+    ) -> None:
         self._form = form
         self._solver = Solver(universe, Budget())
-        automaton, self.doubts = check(form, self._solver)
+        automaton, self.doubts = check(form, self._solver, derivations or {})
         self._alive = automaton.alive
         self.can_match = bool(automaton.alive)
         self.conditions = list(self._solver.conditions)
         self._states: dict[tuple[Any, ...], State] = {}
-        self._moves_made = 0
+        self._kept_bytes = 0
         writer = Writer()
         self.letter: Callable[[Any], int] = writer.function(
             ITEM, f"return {write_letter(writer, self.conditions, load_first(writer, self.conditions))}"
@@ -89,17 +104,17 @@ class Machine:
     def _state(self, parses: _Parses, restart: bool) -> State:
         places = tuple((place, None if frame is None else len(frame)) for place, frame in parses.items())
         if (restart, places) not in self._states:
-            self._states[restart, places] = State(self._form, places)
+            state = self._states[restart, places] = State(self._form, places)
+            self._kept_bytes += _tuple_bytes(places) + 80 * state.width + _program_bytes(state.value)
         return self._states[restart, places]
 
     def learn(self, state: State, letter: int, restart: bool) -> Move:
         """Works out a move. With `restart`, a stream that can no longer match starts afresh."""
-        if self._moves_made >= MOVES_KEPT:
+        if self._kept_bytes >= KEPT_BYTES:
             for each in self._states.values():
                 each.moves.clear()
                 each.formulas.clear()
-            self._states, self._moves_made = {}, 0
-        self._moves_made += 1
+            self._states, self._kept_bytes = {}, 0
         parses, outcome = self._after(state.parses, letter), 0
         if not parses and state.parses:
             outcome = MISMATCH
@@ -112,6 +127,7 @@ class Machine:
             parses, target = {}, self.start(restart=True)
         formulas = state.formulas[letter] = [formula for frame in parses.values() for formula in frame or ()]
         move = state.moves[letter] = (state.program(f"{ITEM}, registers", formulas, "{}, "), target, outcome)
+        self._kept_bytes += _program_bytes(move[0]) + letter.bit_length() // 7
         return move
 
     def _after(self, parses: _Parses, letter: int) -> _Parses:

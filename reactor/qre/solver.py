@@ -32,7 +32,7 @@ class Solver:
     def __init__(self, universe: Condition, budget: Budget) -> None:
         self.budget = budget
         self.conditions: list[Condition] = []
-        self._universe = universe
+        self.universe = universe
         self._numbers: dict[Condition, int] = {}
         self._by_identity: dict[int, int] = {}
         self._examples: dict[tuple[Guard, bool], Example | None] = {}
@@ -53,7 +53,7 @@ class Solver:
         self.budget.spend(1)
         if (guard, certain) not in self._examples:
             parts = [self.conditions[n] if n >= 0 else ~self.conditions[~n] for n in sorted(guard)]
-            self._examples[guard, certain] = self._search(all_of([*parts, self._universe]), certain)
+            self._examples[guard, certain] = self._search(all_of([*parts, self.universe]), certain)
         return self._examples[guard, certain]
 
     def _search(self, condition: Condition, certain: bool) -> Example | None:

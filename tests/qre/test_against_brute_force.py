@@ -72,9 +72,9 @@ def test_the_verdict_and_its_stream():
     assert all(verdicts[kind] for kind in ("sound", "split", "iter", "else", "combine", "window")), verdicts
 
 
-@pytest.mark.parametrize("moves_kept", [machine.MOVES_KEPT, 3])
-def test_values_with_fresh_starts_and_saving(monkeypatch, moves_kept):
-    monkeypatch.setattr(machine, "MOVES_KEPT", moves_kept)
+@pytest.mark.parametrize("kept_bytes", [machine.KEPT_BYTES, 8_000])
+def test_values_with_fresh_starts_and_saving(monkeypatch, kept_bytes):
+    monkeypatch.setattr(machine, "KEPT_BYTES", kept_bytes)
     monkeypatch.setattr(loops, "_WARM_UP_ITEMS", 2)
     yields = 0
     for seed in range(SEED, SEED + CASES // 2):

@@ -209,3 +209,14 @@ def test_the_benchmark_compares_equal_work():
     items = bench.days(3_000)
     ways = (bench.by_pattern, bench.by_pattern_fed, bench.by_reactivex, bench.by_reactivex_scan)
     assert [way(items) for way in ways] == [bench.by_hand(items)] * 4
+
+
+def test_what_a_machine_keeps_is_bounded_by_size_however_large_its_moves(monkeypatch):
+    monkeypatch.setattr("reactor.qre.machine.KEPT_BYTES", 500_000)
+    run = split(iterate(atom(), "count"), atom(item > 0), *[atom()] * 16, lambda *_: 1).start()
+    rng = random.Random(1)
+    kept = []
+    for _ in range(600):
+        run.feed(rng.getrandbits(1))
+        kept.append(len(run._machine._states))
+    assert 20 < max(kept[100:]) < 100  # Each, with its move, holds over 5 kB.

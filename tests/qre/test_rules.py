@@ -132,12 +132,11 @@ def test_definitions_are_no_rules_and_a_rule_may_bear_a_keyword():
 
 
 def test_a_second_parse_is_reported_and_yields_nothing():
-    rules = "pattern p = iter(atom(temp > lux, 1) else atom(temp < 20, 2), last)\nr = hall.p()"
+    rules = "pattern p = iter(atom(temp > room.max(lux), 1) else atom(temp < 20, 2), last)\nr = hall.p()"
     house = House(rules)
     [note] = house.engine.check(rules_of(rules)).notes
-    assert (
-        "could not prove that this `else` is unambiguous, since that depends on `temp > lux`" in note.message
-    )
+    assert "this `else` is unambiguous, since that depends on `temp > room.max(lux)`" in note.message
+    assert "[temp=19 where `room.max(lux) < temp`]" in note.message
     assert house.write("hall", temp=30, lux=5) == ["r hall = 1"]
     [problem] = house.write("hall", temp=10)
     assert problem.startswith("r ! the readings of hall match the pattern `p` in two ways")
@@ -160,6 +159,18 @@ def test_a_second_parse_is_reported_and_yields_nothing():
         ("tick(60min) else tick(1h)", "[tick(1h)]"),
         ("atom(temp + lux > 5) else atom(temp + lux < 3)", None),
         ("atom(temp > lux) else atom(lux >= temp)", None),
+        ("atom(temp > lux, 1) else atom(temp > lux, 2)", "[temp=0 lux=-1] in two ways"),
+        ("split(iter(atom(temp > lux), count), iter(atom(temp > lux), count), _1)", "`split` is ambiguous"),
+        ("combine(atom(temp > lux), split(atom(temp > lux), atom(temp > lux), 1), _1)", "and not part 2"),
+        ("combine(iter(atom(temp > lux), count), iter(atom(known(temp)), count), _1)", "and not part 1"),
+        ("atom(temp * temp > 100) else atom(temp < 20 & temp > 0)", "[temp=19]"),
+        ("atom(temp > lux & lux > 5000) else atom(temp - lux > n)", "`else` is ambiguous"),
+        ("atom(temp > 100 & study.lux > 0) else atom(temp > 50)", "[study.lux=0.5 temp=101]"),
+        ("any >> (atom(it * 2 > 10) else atom(it < 7))", "[it=6]"),
+        ("split(any, any, _1/_2)", "space after the `/`"),
+        ("split(any, any, 2 * ((_1 + 1)/_2))", "space after the `/`"),
+        ("split(any, any, 1/_2)", "space after the `/`"),
+        ("any >> atom(true, it/lux)", "space after the `/`"),
         ("iter(eps(1), sum)", "the empty stream"),
         ("any >> (atom(it > 1) else atom(it < 2))", "[it=1.5]"),
         ("atom(tmep > 0)", "did you mean `temp`?"),
@@ -193,6 +204,25 @@ def test_what_is_refused_and_what_is_proved(pattern, message):
     with pytest.raises(LoadError) as caught:
         House().engine.check(rules)
     assert message in caught.value.mistakes[0].message
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "atom(temp * temp > 100) else atom(temp > -5 & temp < 5)",
+        "atom(temp > lux & lux > n) else atom(n > temp)",
+        "atom(temp > room.temp) else atom(true)",
+        "atom(room.temp > 5) else atom(temp < 5)",
+        "atom(lux > 0 & study.temp > 5) else atom(room.temp < 5)",
+        "atom((temp > 5, 1min)) else atom(temp < 5)",
+        "atom(temp * temp + lux * lux + n * n + m * m < 0) else atom(true)",
+        "combine(atom(temp - lux > 0), atom(lux - temp < 0), _1)",
+    ],
+)
+def test_trying_values_refuses_no_sound_pattern(pattern):
+    [note] = House().engine.check(rules_of(f"pattern p = {pattern}\nr = study.p()")).notes
+    assert "could not prove" in note.message
+    assert " where `" in note.message
 
 
 def test_all_mistakes_come_at_once_and_each_once():
