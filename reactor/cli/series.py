@@ -24,7 +24,7 @@ from reactor.series.display import format_plan
 from reactor.series.intervals import SeriesError, exact_interval
 from reactor.series.optimiser import optimise
 from reactor.series.parser import parse_queries
-from reactor.series.schemas import Field, Schema, labels
+from reactor.series.schemas import Field, Schema, headings
 from reactor.series.streaming import stream
 from reactor.series.terms import Row
 
@@ -101,7 +101,7 @@ def run(args: argparse.Namespace) -> int:
             return 0
         origin_ms = catalogue.origin_ms()
         rows = islice(stream(plan, lambda source: catalogue.files[source.key].tuples(origin_ms)), args.limit)
-        (_write_json if args.json else _write_csv)(labels(planned.schema), rows)
+        (_write_json if args.json else _write_csv)(headings(planned.schema), rows)
     return 0
 
 
@@ -195,10 +195,6 @@ def _cell(value: object) -> str:
 
 
 def _write_json(names: list[str], rows: Iterator[Row]) -> None:
-    if len(set(names)) < len(names):
-        raise ReactorError(
-            "two fields of the result have one name, which JSON cannot hold; rename one with AS"
-        )
     for row in rows:
         print(json.dumps(dict(zip(names, map(_plain, row), strict=True))))
 

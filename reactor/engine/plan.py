@@ -146,7 +146,7 @@ class Reading(Struct, frozen=True):
 
 
 class Series(Struct, frozen=True):
-    """The present tuple of a series. `readings` has a `Reading`'s value for each of its sources."""
+    """The present tuple of a series. `readings` are as in `syntax.SeriesField`."""
 
     domain: Domain
     recipe: Recipe

@@ -11,7 +11,15 @@ from reactor.engine import plan
 from reactor.engine.network import Network
 from reactor.engine.operator import Operator
 from reactor.engine.sampling import Sampler, sample_of, slot_at
+from reactor.language.scope import Scope
+from reactor.language.syntax import Step
 from reactor.series.live import record
+from reactor.site.tree import Site
+
+
+def _only_node(site: Site, type_name: str, row: int, step: Step) -> str | None:
+    rows = list(Scope(type_name, lambda: (row,)).after(site, step).rows())
+    return site.tables[step.type].names[rows[0]] if len(rows) == 1 else None
 
 
 class Series(Sampler):
@@ -25,13 +33,26 @@ class Series(Sampler):
         self._live = spec.recipe.live
         self._samples = self.remember()
         self._index = self.new_column(domain)
-        readings = [self.compile(domain, term) for term in spec.readings]
+        terms, count = spec.readings, len(spec.recipe.periods_ms)
+        readings = [self.compile(domain, term) for term in terms[:count]]
         self._sources = list(zip(readings, spec.recipe.periods_ms, strict=True))
+        self._reached = [
+            (key, self.compile(domain, term), self.new_column(domain))
+            for key, term in zip(spec.recipe.steps, terms[count:], strict=True)
+        ]
+        # The first step after downtime may bring a move already, before any term has had its value.
+        for key, _, taken_from in self._reached:
+            for row in self.rows(domain):
+                taken_from[row] = _only_node(network.site, domain.type, row, spec.recipe.steps[key])
         self._timer = self.new_timer(domain, self.new_port(domain, self._judge, spec.readings))
 
     def _judge(self, row: int) -> None:
         live, now_ms = self._live, self.network.now_ms
         samples = self._samples[row] or [[[], []] for _ in self._sources]
+        for key, reached, taken_from in self._reached:
+            if (node := reached(row)) != taken_from[row]:
+                # The samples of the node that it has left go at once, from the present tuple too.
+                taken_from[row], samples[key], self._index[row] = node, [[], []], None
         for (reading, period_ms), kept in zip(self._sources, samples, strict=True):
             slot = slot_at(now_ms, period_ms)
             record(kept, slot, sample_of(reading(row), slot, period_ms))

@@ -42,6 +42,8 @@ class Recipe:
     schema: Schema = field(compare=False, repr=False)
     sources: tuple[Named, ...] = field(compare=False, repr=False)
     periods_ms: tuple[int, ...] = ()
+    steps: Mapping[int, syntax.Step] = field(default_factory=dict, compare=False, repr=False)
+    """As a rule calls it: by source, the step to a node that a move can exchange for another."""
 
 
 class _Unknowable(Exception):
@@ -122,7 +124,9 @@ def check_call(
             raise mistake_at(named.span, f"there is no type or node `{named.owner}`{hint}")
     recipe = _recipe(call.name, queries, kind, site, type_named)
     sources: list[syntax.Expression] = []
-    for named in recipe.sources:
+    reached: list[syntax.Expression] = []
+    steps = {}
+    for key, named in enumerate(recipe.sources):
         span = named.span
         reading = syntax.Reading(span, named.name)
         if named.owner is None:
@@ -131,8 +135,14 @@ def check_call(
         path = syntax.Path(span, False, (syntax.Step(span, named.owner, ()),))
         read = check_access(syntax.Access(span, path, syntax.Call(span, named.name, None)))
         sources.append(replace(read, argument=reading) if isinstance(read, syntax.Read) else read)
+        if isinstance(read, syntax.Read) and named.owner in site.schema.types:
+            reached.append(replace(read, argument=syntax.Own(span, "name"), kind="text"))
+            steps[key] = read.path.steps[0]
+    recipe = replace(recipe, steps=steps)
     place = _place(call, recipe.schema)
-    return syntax.SeriesField(use.span, recipe, tuple(sources), place), cast(Kind, recipe.schema[place].kind)
+    return syntax.SeriesField(use.span, recipe, (*sources, *reached), place), cast(
+        Kind, recipe.schema[place].kind
+    )
 
 
 def describe(queries: Queries, site: Site) -> Iterator[str]:

@@ -214,7 +214,11 @@ class Reading(Own):
 
 @dataclass(frozen=True)
 class SeriesField:
-    """A field of a series' present tuple on the node at hand. `readings` has one for each of its sources."""
+    """A field of a series' present tuple on the node at hand.
+
+    `readings` has one for each of its sources, and then the name of the node that each of the recipe's `steps`
+    reaches.
+    """
 
     span: Span
     recipe: Recipe

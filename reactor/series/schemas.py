@@ -34,6 +34,20 @@ def labels(schema: Schema) -> list[str]:
     return [f"{f.streams[0]}.{f.label}" if times[f.label] > 1 and f.streams else f.label for f in schema]
 
 
+def headings(schema: Schema) -> list[str]:
+    """The labels, with `_2`, `_3`, ... after any that would be repeated."""
+    names = labels(schema)
+    taken, last = set(names), dict[str, int]()
+    for place, name in enumerate(names):
+        if name in last:
+            while names[place] in taken:
+                last[name] += 1
+                names[place] = f"{name}_{last[name]}"
+            taken.add(names[place])
+        last.setdefault(name, 1)
+    return names
+
+
 def listed(schema: Schema) -> str:
     return f"({', '.join(labels(schema)[:6])}{', ...' * (len(schema) > 6)})"
 

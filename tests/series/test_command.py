@@ -25,6 +25,13 @@ def series(tmp_path, monkeypatch, capsys):
     return run
 
 
+def test_no_two_columns_have_one_heading(series):
+    words = "SELECT * FROM A + A>1", "A.csv@2"
+    assert series(*words, A="n\n1\n2\n") == ["A.n,A.n_2", "1,2"]
+    assert series(*words, "--json") == ['{"A.n": 1, "A.n_2": 2}']
+    assert series("SELECT n AS x, n AS x, n AS x_2 FROM A", "A.csv@2")[0] == "x,x_3,x_2"
+
+
 def test_the_papers_query(series):
     ecg = "patient_id,ecg_v\n" + "".join(f"7,{n}\n" for n in range(300))
     words = PAPER, "ECG.csv@0.001", "Sensor=s.csv@100ms"

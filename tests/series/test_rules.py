@@ -132,6 +132,34 @@ SCENARIOS = {
         22s  add saw:motor room=shed
         1min
     """,
+    "a move drops the samples of the old room at once, and keeps the node's own": """
+        series s = SELECT current, temp FROM current + room.temp > -1
+        rule t = saw.s(temp)
+        rule c = saw.s(current)
+        0s    shed temp=50, loft temp=20
+        10s   saw current=1, shed temp=50, loft temp=20
+        11s   saw current=7
+              > t saw = 50
+              > c saw = 1
+        11.5s saw room=loft
+              > t saw = null
+        12s
+              > c saw = 7
+        13s
+              > c saw = null
+        21s
+              > t saw = 20
+    """,
+    "a restart keeps a room's samples, unless the node moves with it": """
+        series s = SELECT temp FROM room.temp > -1
+        rule r = motor.s()
+        0s   shed temp=50, loft temp=20
+        9s   restart
+        12s  down
+        13s  saw room=loft
+        20s
+             > r fan = 20
+    """,
     "an interlace in a rules file is no comment": """
         series both = SELECT current FROM saw.current # fan.current  -- two a second
         series right = SELECT * FROM both % 1
