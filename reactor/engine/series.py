@@ -1,7 +1,7 @@
 """Runs a `series` line for each node.
 
-Its only history is the samples that a tuple may still need. The present tuple follows from those and the
-time, so downtime is just a run of missing samples, and a timer is set only for a tuple that may differ.
+Its history is the samples that a tuple may still need, and which nodes they came from. The present tuple follows
+from those and the time, so downtime is just a run of missing samples, and a timer is set only for a tuple that may differ.
 """
 
 from collections.abc import Mapping
@@ -11,15 +11,7 @@ from reactor.engine import plan
 from reactor.engine.network import Network
 from reactor.engine.operator import Operator
 from reactor.engine.sampling import Sampler, sample_of, slot_at
-from reactor.language.scope import Scope
-from reactor.language.syntax import Step
 from reactor.series.live import record
-from reactor.site.tree import Site
-
-
-def _only_node(site: Site, type_name: str, row: int, step: Step) -> str | None:
-    rows = list(Scope(type_name, lambda: (row,)).after(site, step).rows())
-    return site.tables[step.type].names[rows[0]] if len(rows) == 1 else None
 
 
 class Series(Sampler):
@@ -37,13 +29,9 @@ class Series(Sampler):
         readings = [self.compile(domain, term) for term in terms[:count]]
         self._sources = list(zip(readings, spec.recipe.periods_ms, strict=True))
         self._reached = [
-            (key, self.compile(domain, term), self.new_column(domain))
-            for key, term in zip(spec.recipe.steps, terms[count:], strict=True)
+            (key, self.compile(domain, term), self.remember())
+            for key, term in zip(spec.recipe.movable, terms[count:], strict=True)
         ]
-        # The first step after downtime may bring a move already, before any term has had its value.
-        for key, _, taken_from in self._reached:
-            for row in self.rows(domain):
-                taken_from[row] = _only_node(network.site, domain.type, row, spec.recipe.steps[key])
         self._timer = self.new_timer(domain, self.new_port(domain, self._judge, spec.readings))
 
     def _judge(self, row: int) -> None:

@@ -42,8 +42,8 @@ class Recipe:
     schema: Schema = field(compare=False, repr=False)
     sources: tuple[Named, ...] = field(compare=False, repr=False)
     periods_ms: tuple[int, ...] = ()
-    steps: Mapping[int, syntax.Step] = field(default_factory=dict, compare=False, repr=False)
-    """As a rule calls it: by source, the step to a node that a move can exchange for another."""
+    movable: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    """As a rule calls it: the sources on a node that a move can exchange for another."""
 
 
 class _Unknowable(Exception):
@@ -125,7 +125,7 @@ def check_call(
     recipe = _recipe(call.name, queries, kind, site, type_named)
     sources: list[syntax.Expression] = []
     reached: list[syntax.Expression] = []
-    steps = {}
+    movable = []
     for key, named in enumerate(recipe.sources):
         span = named.span
         reading = syntax.Reading(span, named.name)
@@ -137,8 +137,8 @@ def check_call(
         sources.append(replace(read, argument=reading) if isinstance(read, syntax.Read) else read)
         if isinstance(read, syntax.Read) and named.owner in site.schema.types:
             reached.append(replace(read, argument=syntax.Own(span, "name"), kind="text"))
-            steps[key] = read.path.steps[0]
-    recipe = replace(recipe, steps=steps)
+            movable.append(key)
+    recipe = replace(recipe, movable=tuple(movable))
     place = _place(call, recipe.schema)
     return syntax.SeriesField(use.span, recipe, (*sources, *reached), place), cast(
         Kind, recipe.schema[place].kind

@@ -10,6 +10,7 @@ from reactor.engine.engine import Engine
 from reactor.language.rules import rule_text, split_rules
 from reactor.site.changes import Remove
 from reactor.site.model import parse_model
+from tests.house import House, model_of, shown
 
 MODEL = """
 contexts = { place = ["room/motor"] }
@@ -327,3 +328,17 @@ def test_replay(tmp_path, capsys):
     (tmp_path / "day.csv").write_text(f"time,compressor.current,shed.temp\n{rows}")
     assert main(["replay", str(site), str(tmp_path / "day.csv")]) == 0
     assert capsys.readouterr().out == "2026-01-05T10:00:14+00:00  overload mobile.send('compressor')\n"
+
+
+def test_a_move_made_in_the_model_file_drops_the_old_rooms_samples():
+    text = """
+        contexts = { place = ["room/motor"] }
+        types.room.attributes.temp = { type = "number", period = "10s" }
+        nodes = { room = { shed = {}, loft = {} }, motor = { saw = { room = "shed" }, fan = { room = "shed" } } }
+    """
+    house = House("series s = SELECT temp FROM room.temp\nr = motor.s()", text)
+    house.write("shed", temp=50)
+    assert house.at("11s") == ["r fan = 50", "r saw = 50"]
+    edited = model_of(text.replace('"shed" }, fan', '"loft" }, fan'))
+    engine = Engine.revive(edited, house.engine.snapshot(), former=house.model)
+    assert shown(engine.resume(12_000)) == ["r saw = null"]
