@@ -1,7 +1,8 @@
 """Runs a `series` line for each node.
 
 Its history is the samples that a tuple may still need, and which nodes they came from. The present tuple follows
-from those and the time, so downtime is just a run of missing samples, and a timer is set only for a tuple that may differ.
+from those and the time, so downtime is just a run of missing samples, and a timer is set only for a tuple
+that may differ.
 """
 
 from collections.abc import Mapping
