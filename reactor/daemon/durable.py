@@ -278,7 +278,9 @@ class DurableCore(Core):
             on_outputs(outputs)
 
     def _send_withheld(self, call: Output) -> None:
-        if not self.closed:
+        if call.rule not in self.rule_names:  # The reload that ends the pause has deleted it.
+            self._drop_withheld(str(call.node))
+        elif not self.closed:
             self._command(replace(call, time_ms=self.now_ms()), None)
 
     def _drop_withheld(self, node: str) -> None:

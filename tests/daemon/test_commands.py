@@ -388,6 +388,22 @@ async def test_the_last_withheld_command_outlives_a_restart(rig, crash):
     assert rig.wire.sent == ["lamp.dim(0)"]
 
 
+@pytest.mark.parametrize("while_down", [False, True])
+async def test_a_flapping_rule_that_is_deleted_leaves_its_device_off(rig, while_down):
+    async with rig.running(HEAT) as daemon:
+        for turn in range(41):
+            await rig.write("hall", temp=10 + 10 * (turn % 2))
+        await rig.idle()
+        assert daemon.paused
+        if not while_down:
+            rig.rules.write_text("# none")
+            assert daemon.reload()
+            await rig.idle()
+    async with rig.running("# none"):
+        await rig.idle()
+    assert rig.wire.sent[-1] == "radiator.off()"
+
+
 async def test_busy_but_ordinary_use_is_not_flapping(rig, clocks):
     async with rig.running(f"{HEAT}\nfollow = lamp.dim(hall.lux)") as daemon:
         for turn in range(100):
