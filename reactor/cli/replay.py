@@ -5,6 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import timedelta, timezone, tzinfo
 from operator import attrgetter
 from pathlib import Path
@@ -75,6 +76,18 @@ def add_ambiguity_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--time-unit", choices=TIME_UNITS, help="of times that are numbers; days are a spreadsheet's")
     add("--encoding", type=_encoding, metavar="NAME", help="if neither Unicode nor Windows-1252: cp1250")
+
+
+def ambiguity_options(args: argparse.Namespace) -> Options:
+    """What the flags of `add_ambiguity_options` say."""
+    return Options(
+        date_order=args.date_order,
+        decimal_mark=args.decimal_mark,
+        time_unit=args.time_unit,
+        timezone=args.timezone,
+        repeated_hour=args.repeated_hour,
+        encoding=args.encoding,
+    )
 
 
 def _allow_dashes(parser: argparse.ArgumentParser) -> None:
@@ -160,17 +173,12 @@ def _read_model(path: Path) -> Model:
 
 
 def _options(args: argparse.Namespace) -> Options:
-    return Options(
+    return replace(
+        ambiguity_options(args),
         columns=None
         if args.columns is None
         else tuple(name.strip() or "-" for name in args.columns.split(",")),
         aliases=dict(args.map),
-        date_order=args.date_order,
-        decimal_mark=args.decimal_mark,
-        time_unit=args.time_unit,
-        timezone=args.timezone,
-        repeated_hour=args.repeated_hour,
-        encoding=args.encoding,
         skip_bad_rows=args.skip_bad_rows,
         skip_unknown=args.skip_unknown,
     )

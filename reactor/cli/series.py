@@ -14,7 +14,7 @@ from pathlib import Path
 
 from reactor.base.errors import ReactorError, Source, Span, brief, mistake_at, suggest
 from reactor.base.files import read_source
-from reactor.cli.replay import add_ambiguity_options
+from reactor.cli.replay import add_ambiguity_options, ambiguity_options
 from reactor.replay.readings.findings import FileError
 from reactor.replay.readings.options import Options
 from reactor.replay.readings.regular import MAX_GAP_TUPLES, RegularFile
@@ -84,14 +84,7 @@ def run(args: argparse.Namespace) -> int:
     is_file = len(args.query.split()) == 1 or os.path.isfile(args.query)  # noqa: PTH113 - `Path` raises on a long name.
     text = read_source(Path(args.query)) if is_file else Source("<query>", args.query)
     queries = parse_queries(Span(text, 0, len(text.text)))
-    options = Options(
-        date_order=args.date_order,
-        decimal_mark=args.decimal_mark,
-        time_unit=args.time_unit,
-        timezone=args.timezone,
-        repeated_hour=args.repeated_hour,
-        encoding=args.encoding,
-    )
+    options = ambiguity_options(args)
     with ExitStack() as opened:
         catalogue = _Catalogue(queries, args.sources, options, opened)
         planned = compiler.compile_query(queries[-1], catalogue.find)

@@ -14,8 +14,6 @@ from reactor.site.inputs import stored_value
 from reactor.site.tree import Site
 from reactor.site.values import Value
 
-log = logging.getLogger("reactor")
-
 
 class Hub:
     def __init__(self, core: DurableCore, link_name: str) -> None:

@@ -90,9 +90,7 @@ class Outbox:
 
     def withdraw(self, pending: Pending) -> None:
         """Takes back a command that was never released."""
-        del self.commands[pending.command.id]
-        self.changed[pending.command.id] = None
-        self._core.committer.touch()
+        self._forget(pending.command)
 
     def recovered(self, *, age_is_known: bool) -> list[Pending]:
         """Of the commands that the last run left, those that may still be sent."""
@@ -289,10 +287,13 @@ class Outbox:
             self.changed[command.id] = command
             self._core.committer.touch()
 
-    def _end(self, command: Command, fate: str, complaint: str) -> bool:
+    def _forget(self, command: Command) -> None:
         del self.commands[command.id]
         self.changed[command.id] = None
         self._core.committer.touch()
+
+    def _end(self, command: Command, fate: str, complaint: str) -> bool:
+        self._forget(command)
         self._core.notices.counters["commands", fate] += 1
         if complaint:
             self._core.notices.add(

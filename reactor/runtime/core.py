@@ -403,13 +403,13 @@ class Core:
     ) -> None:
         """Goes on under an edited model, in one step. Raises `ReactorError`, changing nothing."""
         now_ms = self.catch_up()
-        engine = self.revived(former, model, rules, now_ms)
+        engine = self._revived(former, model, rules, now_ms)
         self.actuators = actuators
         self._move_into(engine)
         self._take_step(engine.resume, now_ms, ())
         self.start_drivers()
 
-    def revived(self, former: Model, model: Model, rules: Sequence[RuleText], now_ms: int) -> Engine:
+    def _revived(self, former: Model, model: Model, rules: Sequence[RuleText], now_ms: int) -> Engine:
         """`Engine.revive` on the present state."""
         revive = partial(Engine.revive, model, self.engine.snapshot(), former=former, now_ms=now_ms)
         return self._with_watches(revive, rules, "model was")
